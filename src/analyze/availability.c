@@ -1,0 +1,66 @@
+#include "analyze/availability.h"
+
+#include "base/units.h"
+#include "model/accounting.h"
+
+/* A compositor can be on the compute list too, with 25 MiB; a CUDA context takes more than this. */
+#define LARGEST_COMPOSITOR_BYTES (96 * MIB)
+/* Graphics beyond these are a game or a renderer, not a desktop that happens to be there. */
+#define LARGEST_DESKTOP_BYTES (1024 * MIB)
+#define BUSIEST_DESKTOP_PERCENT 30
+/* Used memory that is certainly somebody's, even with no process list. */
+#define CERTAINLY_USED_BYTES (1024 * MIB)
+
+static bool is_desktop(const struct process *process)
+{
+    unsigned kinds = (unsigned)value_or(&process->values[PROCESS_KINDS], KIND_COMPUTE);
+    if (kinds == KIND_GRAPHICS)
+        return true;
+    const struct value *memory = &process->values[PROCESS_GPU_MEMORY];
+    return (kinds & KIND_GRAPHICS) && value_known(memory) &&
+           memory->number <= LARGEST_COMPOSITOR_BYTES;
+}
+
+static bool has_job(const struct gpu *gpu, const struct instance *instance)
+{
+    for (size_t i = 0; i < gpu->processes.count; i++) {
+        const struct process *process = &gpu->processes.items[i];
+        if (process_is_on(process, instance) && !is_desktop(process))
+            return true;
+    }
+    return false;
+}
+
+/* Load alone proves nothing: a card that has just been woken scrubs its memory at 100%. */
+static bool is_in_use(const struct gpu *gpu, const struct instance *instance)
+{
+    const struct value *values = instance != NULL ? instance->values : gpu->values;
+    struct value listed = accounting_listed_bytes(gpu, instance);
+    if (has_job(gpu, instance) || accounting_unexplained_bytes(gpu, instance) > 0)
+        return true;
+    if (!value_known(&listed))
+        return value_or(&values[GPU_MEMORY_USED], 0) > CERTAINLY_USED_BYTES;
+    if (instance != NULL)
+        return listed.number > 0; /* on a compute instance that shares this one's memory */
+    return listed.number > LARGEST_DESKTOP_BYTES ||
+           (listed.number > 0 && value_or(&values[GPU_UTILIZATION], 0) > BUSIEST_DESKTOP_PERCENT);
+}
+
+enum availability availability_of(const struct snapshot *snapshot, const struct gpu *gpu,
+                                  const struct instance *instance)
+{
+    if (!gpu_is_readable(gpu) || value_or(&gpu->values[GPU_AGE], 0) > 0)
+        return AVAILABILITY_UNKNOWN;
+    /* A split GPU cannot be had whole. */
+    if ((instance == NULL && value_is(&gpu->values[GPU_MIG], true)) ||
+        value_is(&gpu->values[GPU_COMPUTE_MODE], COMPUTE_PROHIBITED) || is_in_use(gpu, instance))
+        return AVAILABILITY_BUSY;
+    const struct value *values = instance != NULL ? instance->values : gpu->values;
+    if (value_is(&values[GPU_MEMORY_KIND], MEMORY_SHARED)) {
+        /* Here the list is the only evidence, and a container sees only part of it. */
+        bool sees_all = value_known(&values[GPU_PROCESS_COUNT]) &&
+                        !value_is(&snapshot->values[HOST_IN_CONTAINER], true);
+        return sees_all ? AVAILABILITY_FREE : AVAILABILITY_UNKNOWN;
+    }
+    return value_known(&values[GPU_MEMORY_UNATTRIBUTED]) ? AVAILABILITY_FREE : AVAILABILITY_UNKNOWN;
+}

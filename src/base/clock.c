@@ -1,0 +1,84 @@
+#include "base/clock.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+
+static double read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+double clock_monotonic(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+double clock_wall(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}
+
+double clock_since_boot(void)
+{
+    return read_clock(CLOCK_BOOTTIME);
+}
+
+struct timespec clock_timespec(double seconds)
+{
+    if (seconds < 0)
+        seconds = 0;
+    time_t whole = (time_t)seconds;
+    return (struct timespec){whole, (long)((seconds - (double)whole) * 1e9)};
+}
+
+struct timeval clock_timeval(double seconds)
+{
+    struct timespec span = clock_timespec(seconds);
+    return (struct timeval){span.tv_sec, span.tv_nsec / 1000};
+}
+
+struct label clock_format(double wall_seconds)
+{
+    long long milliseconds = llround(wall_seconds * 1000);
+    time_t whole = (time_t)(milliseconds / 1000);
+    struct tm parts = {0};
+    gmtime_r(&whole, &parts);
+    struct label date;
+    strftime(date.text, sizeof date.text, "%Y-%m-%dT%H:%M:%S", &parts);
+    return label_printf("%s.%03dZ", date.text, (int)(milliseconds % 1000));
+}
+
+bool clock_parse(const char *text, double *wall_seconds)
+{
+    struct tm parts = {0};
+    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+    if (rest == NULL)
+        return false;
+    double fraction = 0;
+    if (*rest == '.') {
+        double place = 1;
+        while (isdigit((unsigned char)*++rest)) {
+            place /= 10;
+            fraction += place * (*rest - '0');
+        }
+    }
+    struct tm zone = {0};
+    rest = strptime(rest, "%z", &zone);
+    if (rest == NULL || *rest != '\0')
+        return false;
+    *wall_seconds = (double)(timegm(&parts) - zone.tm_gmtoff) + fraction;
+    return *wall_seconds >= 0;
+}
+
+struct label clock_format_local(double wall_seconds, bool with_date)
+{
+    time_t whole = (time_t)wall_seconds;
+    struct tm parts = {0};
+    localtime_r(&whole, &parts);
+    struct label label;
+    strftime(label.text, sizeof label.text, with_date ? "%Y-%m-%d %H:%M:%S" : "%H:%M:%S", &parts);
+    return label;
+}

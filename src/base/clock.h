@@ -1,0 +1,26 @@
+/* Clocks and timestamps. Every time is in seconds. */
+#pragma once
+
+#include "base/units.h"
+
+#include <stdbool.h>
+#include <sys/time.h>
+#include <time.h>
+
+/* For deadlines and rates; never steps. */
+double clock_monotonic(void);
+/* Since the Unix epoch. */
+double clock_wall(void);
+/* Since boot, on the scale of a process's start time. */
+double clock_since_boot(void);
+
+/* A negative span becomes zero. */
+struct timeval clock_timeval(double seconds);
+struct timespec clock_timespec(double seconds);
+
+/* RFC 3339 in UTC, to the millisecond. */
+struct label clock_format(double wall_seconds);
+bool clock_parse(const char *text, double *wall_seconds);
+
+/* Local time, as "14:02:11" or "2026-03-01 14:02:11". */
+struct label clock_format_local(double wall_seconds, bool with_date);

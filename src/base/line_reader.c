@@ -1,0 +1,149 @@
+#include "base/line_reader.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    CHUNK_SIZE = 65536,
+    LONGEST_MARK = 3
+};
+
+static void decode(struct line_reader *reader)
+{
+    char *in = reader->undecoded.data;
+    size_t in_left = reader->undecoded.length;
+    while (in_left >= 2) {
+        char chunk[CHUNK_SIZE], *out = chunk;
+        size_t out_left = sizeof chunk;
+        bool stopped = iconv(reader->converter, &in, &in_left, &out, &out_left) == (size_t)-1;
+        int cause = errno;
+        buffer_append(&reader->text, chunk, sizeof chunk - out_left);
+        if (stopped && cause == EINVAL)
+            break; /* half a character; the rest comes with the next read */
+        if (stopped && cause == EILSEQ) {
+            buffer_add(&reader->text, "?");
+            in += 2;
+            in_left -= 2;
+        }
+    }
+    buffer_drop_front(&reader->undecoded, reader->undecoded.length - in_left);
+}
+
+static bool fill(struct line_reader *reader, struct error *error)
+{
+    buffer_drop_front(&reader->text, reader->start);
+    reader->text_offset += (off_t)reader->start;
+    reader->start = 0;
+    struct buffer *target = reader->is_utf16 ? &reader->undecoded : &reader->text;
+    long length = buffer_read(target, reader->descriptor, CHUNK_SIZE);
+    if (length < 0)
+        return FAIL(error, "cannot read %s: %s", reader->name, strerror(errno));
+    reader->at_end = length == 0;
+    if (reader->is_utf16)
+        decode(reader);
+    return true;
+}
+
+static bool take_byte_order_mark(struct line_reader *reader, struct error *error)
+{
+    while (reader->text.length < LONGEST_MARK && !reader->at_end) {
+        if (!fill(reader, error))
+            return false;
+    }
+    const char *start = buffer_text(&reader->text);
+    if (text_starts_with(start, "\xEF\xBB\xBF"))
+        reader->start = LONGEST_MARK;
+    if (!text_starts_with(start, "\xFF\xFE") && !text_starts_with(start, "\xFE\xFF"))
+        return true;
+    reader->converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)reader->converter == -1)
+        return FAIL(error, "cannot read %s as UTF-16: %s", reader->name, strerror(errno));
+    reader->is_utf16 = true;
+    reader->size = 0;
+    reader->undecoded = reader->text;
+    reader->text = (struct buffer){0};
+    decode(reader);
+    return true;
+}
+
+bool line_reader_open(struct line_reader *reader, const char *path, size_t limit,
+                      struct error *error)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    *reader = (struct line_reader){.name = is_stdin ? "standard input" : path, .limit = limit};
+    reader->descriptor =
+        is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    if (reader->descriptor < 0)
+        return FAIL(error, "cannot open %s: %s", reader->name, strerror(errno));
+    struct stat status;
+    if (!is_stdin && fstat(reader->descriptor, &status) == 0 && S_ISREG(status.st_mode))
+        reader->size = status.st_size;
+    if (take_byte_order_mark(reader, error))
+        return true;
+    line_reader_close(reader);
+    return false;
+}
+
+void line_reader_close(struct line_reader *reader)
+{
+    if (reader->is_utf16)
+        iconv_close(reader->converter);
+    close(reader->descriptor);
+    buffer_finish(&reader->text);
+    buffer_finish(&reader->undecoded);
+}
+
+/* Gives the next `length` bytes as a line. Returns false if they are the rest of a long one. */
+static bool take(struct line_reader *reader, size_t length, bool complete, struct line *line)
+{
+    char *text = reader->text.data + reader->start;
+    reader->start += length + complete;
+    reader->searched = 0;
+    bool was_skipping = reader->skipping;
+    reader->skipping = !complete;
+    *line = (struct line){text, length, complete, length > reader->limit};
+    while (line->length > 0 && text[line->length - 1] == '\r')
+        line->length--;
+    text[line->length] = '\0';
+    return !was_skipping;
+}
+
+enum line_result line_reader_next(struct line_reader *reader, struct line *line,
+                                  struct error *error)
+{
+    for (;;) {
+        const char *start = buffer_text(&reader->text) + reader->start;
+        size_t available = reader->text.length - reader->start;
+        const char *end = memchr(start + reader->searched, '\n', available - reader->searched);
+        if (end != NULL || available > reader->limit || (reader->at_end && available > 0)) {
+            if (take(reader, end != NULL ? (size_t)(end - start) : available, end != NULL, line))
+                return LINE_READ;
+        } else if (reader->at_end) {
+            return LINE_END;
+        } else {
+            reader->searched = available;
+            if (!fill(reader, error))
+                return LINE_FAILED;
+        }
+    }
+}
+
+off_t line_reader_tell(const struct line_reader *reader)
+{
+    return reader->text_offset + (off_t)reader->start;
+}
+
+void line_reader_seek(struct line_reader *reader, off_t offset)
+{
+    lseek(reader->descriptor, offset, SEEK_SET);
+    buffer_truncate(&reader->text, 0);
+    reader->text_offset = offset;
+    reader->start = reader->searched = 0;
+    reader->at_end = reader->skipping = false;
+}

@@ -1,0 +1,46 @@
+/* Reads a text file line by line in bounded memory, however it was saved: with or without a byte
+ * order mark, with CRLF, or in the UTF-16 that PowerShell writes. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <iconv.h>
+#include <sys/types.h>
+
+struct line {
+    char *text; /* terminated, without its line end; holds until the next call */
+    size_t length;
+    bool complete; /* it had a line end */
+    bool too_long; /* only its start is here; the next call skips the rest */
+};
+
+enum line_result {
+    LINE_READ,
+    LINE_END,
+    LINE_FAILED
+};
+
+struct line_reader {
+    const char *name; /* for messages */
+    size_t limit;     /* of one line, in bytes; the caller may change it */
+    off_t size;       /* of a file that can seek, else 0 */
+
+    int descriptor;
+    struct buffer text, undecoded;
+    size_t start, searched;
+    off_t text_offset;
+    iconv_t converter;
+    bool is_utf16, at_end, skipping;
+};
+
+/* "-" is standard input. The path must outlive the reader. */
+bool line_reader_open(struct line_reader *reader, const char *path, size_t limit,
+                      struct error *error);
+void line_reader_close(struct line_reader *reader);
+enum line_result line_reader_next(struct line_reader *reader, struct line *line,
+                                  struct error *error);
+
+/* Where the next line starts. Both need a size. */
+off_t line_reader_tell(const struct line_reader *reader);
+void line_reader_seek(struct line_reader *reader, off_t offset);

@@ -1,0 +1,37 @@
+#include "base/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *checked(void *memory)
+{
+    if (memory == NULL) {
+        fputs("gpuwhy: out of memory\n", stderr);
+        abort();
+    }
+    return memory;
+}
+
+void *memory_new(size_t count, size_t item_size)
+{
+    return checked(calloc(count > 0 ? count : 1, item_size));
+}
+
+void *memory_resize(void *memory, size_t count, size_t item_size)
+{
+    return checked(reallocarray(memory, count > 0 ? count : 1, item_size));
+}
+
+char *memory_copy_text(const char *text)
+{
+    return checked(strdup(text));
+}
+
+void *memory_grow(void *items, size_t count, size_t item_size)
+{
+    if ((count & (count - 1)) == 0)
+        items = memory_resize(items, count * 2, item_size);
+    memset((char *)items + count * item_size, 0, item_size);
+    return items;
+}

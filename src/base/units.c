@@ -1,0 +1,91 @@
+#include "base/units.h"
+
+#include "base/memory.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Longer spans are typing errors, and would overflow a timer. */
+#define LONGEST_DURATION (3650 * DAY)
+
+struct label label_printf(const char *format, ...)
+{
+    struct label label;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(label.text, sizeof label.text, format, arguments);
+    va_end(arguments);
+    return label;
+}
+
+static struct label format_bytes(double bytes, const char *gap, const char *ending)
+{
+    if (bytes >= 999.5 * MIB)
+        return label_printf("%.1f%sG%s", bytes / GIB, gap, ending);
+    if (bytes >= 999.5 * KIB || bytes == 0)
+        return label_printf("%.0f%sM%s", bytes / MIB, gap, ending);
+    return label_printf("%.0f%sK%s", ceil(bytes / KIB), gap, ending);
+}
+
+struct label units_bytes_short(double bytes)
+{
+    return format_bytes(bytes, "", "");
+}
+
+struct label units_bytes(double bytes)
+{
+    return format_bytes(bytes, " ", "iB");
+}
+
+static struct label two_units(double seconds, double large, char large_name, double small,
+                              char small_name)
+{
+    double rest = floor(fmod(seconds, large) / small);
+    return label_printf("%.0f%c%02.0f%c", floor(seconds / large), large_name, rest, small_name);
+}
+
+struct label units_duration(double seconds)
+{
+    if (seconds >= DAY)
+        return two_units(seconds, DAY, 'd', HOUR, 'h');
+    if (seconds >= HOUR)
+        return two_units(seconds, HOUR, 'h', MINUTE, 'm');
+    if (seconds >= MINUTE)
+        return two_units(seconds, MINUTE, 'm', 1, 's');
+    return label_printf("%.0fs", floor(seconds));
+}
+
+bool units_parse_duration(const char *text, double *seconds)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"", 1},         {"ms", 0.001}, {"s", 1},  {"m", MINUTE},
+                 {"min", MINUTE}, {"h", HOUR},   {"d", DAY}};
+
+    size_t digits = strspn(text, "0123456789.");
+    char *end;
+    double number = strtod(text, &end);
+    if (digits == 0 || end != text + digits)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (strcmp(end, units[i].name) == 0) {
+            *seconds = number * units[i].seconds;
+            return *seconds <= LONGEST_DURATION;
+        }
+    }
+    return false;
+}
+
+bool units_parse_count(const char *text, long maximum, long *count)
+{
+    if (*text == '\0' || text[strspn(text, "0123456789")] != '\0')
+        return false;
+    errno = 0;
+    *count = strtol(text, NULL, 10);
+    return errno == 0 && *count <= maximum;
+}

@@ -1,0 +1,23 @@
+/* A command is a file that defines one of these, and a row in main.c. */
+#pragma once
+
+#include "cmd/options.h"
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_TROUBLE = 3, /* done, and something is wrong */
+};
+
+struct command {
+    const char *name;
+    const char *operands; /* for the usage line */
+    int least_operands, most_operands;
+    const char *summary;
+    const char *details; /* whole lines, after the options */
+    option_mask accepted;
+    int (*run)(const struct options *options);
+};
+
+extern const struct command status_command, record_command, fields_command;

@@ -1,0 +1,217 @@
+#include "cmd/options.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Every sample takes driver locks that jobs need too. */
+#define SHORTEST_INTERVAL_SECONDS 0.01
+#define SHORTEST_TIMEOUT_SECONDS 0.05
+#define SLOWEST_SPEED 0.001
+enum {
+    FIRST_LONG_CODE = 256,
+    HELP_COLUMN = 26
+};
+
+static const struct option_row {
+    const char *name;
+    char letter;
+    const char *argument;
+    const char *help;
+} rows[OPTION_TOTAL] = {
+#define OPTION(id, ...) {__VA_ARGS__},
+#include "cmd/options.def"
+};
+
+static bool parse_span(enum option_id id, const char *text, double shortest, double *seconds,
+                       struct error *error)
+{
+    if (!units_parse_duration(text, seconds))
+        return FAIL(error, "--%s takes a time such as 0.5, 90s, 2h or 7d, not '%s'", rows[id].name,
+                    text);
+    return *seconds >= shortest ||
+           FAIL(error, "--%s takes at least %g seconds, not '%s'", rows[id].name, shortest, text);
+}
+
+static bool parse_speed(const char *text, double *speed, struct error *error)
+{
+    char *end = "";
+    *speed = strcmp(text, "max") == 0 ? INFINITY : strtod(text, &end);
+    return (*speed >= SLOWEST_SPEED && (*end == '\0' || strcmp(end, "x") == 0)) ||
+           FAIL(error, "--speed takes a factor such as 0.5 or 10, or max, not '%s'", text);
+}
+
+static bool parse_color(const char *text, enum color_choice *color, struct error *error)
+{
+    if (text == NULL || strcmp(text, "always") == 0)
+        *color = COLOR_ALWAYS;
+    else if (strcmp(text, "never") == 0)
+        *color = COLOR_NEVER;
+    else if (strcmp(text, "auto") == 0)
+        *color = COLOR_AUTO;
+    else
+        return FAIL(error, "--color takes always, never or auto, not '%s'", text);
+    return true;
+}
+
+static bool apply_optional(struct options *options, enum option_id id, const char *text,
+                           struct error *error)
+{
+    if (id == OPTION_COLOR)
+        return parse_color(text, &options->color, error);
+    if (id == OPTION_NO_COLOR)
+        options->color = COLOR_NEVER;
+    return true;
+}
+
+static bool apply(struct options *options, enum option_id id, const char *text, struct error *error)
+{
+    options->given |= (option_mask)1 << id;
+    if (text == NULL || id == OPTION_COLOR)
+        return apply_optional(options, id, text, error);
+    switch (id) {
+    case OPTION_WATCH:
+    case OPTION_INTERVAL:
+        return parse_span(id, text, SHORTEST_INTERVAL_SECONDS, &options->interval_seconds, error);
+    case OPTION_DURATION:
+        return parse_span(id, text, SHORTEST_INTERVAL_SECONDS, &options->duration_seconds, error);
+    case OPTION_TIMEOUT:
+        return parse_span(id, text, SHORTEST_TIMEOUT_SECONDS, &options->timeout_seconds, error);
+    case OPTION_COUNT:
+        return (units_parse_count(text, LONG_MAX, &options->count) && options->count > 0) ||
+               FAIL(error, "--count takes a whole number from 1 up, not '%s'", text);
+    case OPTION_SPEED:
+        return parse_speed(text, &options->speed, error);
+    case OPTION_ID:
+        return selection_add_gpus(&options->selection, text, error);
+    case OPTION_USER:
+        return selection_add_users(&options->selection, text, error);
+    case OPTION_PID:
+        return selection_add_pids(&options->selection, text, error);
+    case OPTION_REPLAY:
+        options->replay_path = text;
+        return true;
+    default:
+        return true;
+    }
+}
+
+static bool is_optional(const struct option_row *row)
+{
+    return row->argument != NULL && row->argument[0] == '[';
+}
+
+static void describe(option_mask accepted, struct option *long_options, struct buffer *letters)
+{
+    buffer_add(letters, ":");
+    for (int id = 0; id < OPTION_TOTAL; id++) {
+        const struct option_row *row = &rows[id];
+        if (!(accepted >> id & 1))
+            continue;
+        int argument = row->argument == NULL ? no_argument : required_argument;
+        if (is_optional(row))
+            argument = optional_argument;
+        *long_options++ = (struct option){row->name, argument, NULL, FIRST_LONG_CODE + id};
+        /* A letter with an optional argument takes it as the next word, so that -wp works. */
+        if (row->letter != 0)
+            buffer_printf(letters, "%c%s", row->letter, argument == required_argument ? ":" : "");
+    }
+}
+
+static enum option_id id_of(int code)
+{
+    int id = 0;
+    while (id < OPTION_TOTAL && code != FIRST_LONG_CODE + id && code != rows[id].letter)
+        id++;
+    return (enum option_id)id;
+}
+
+/* Takes `--watch 2` and `--color never` as people type them; getopt wants an equals sign. */
+static const char *optional_argument_after(enum option_id id, int argc, char **argv)
+{
+    if (optind >= argc)
+        return NULL;
+    const char *next = argv[optind];
+    enum color_choice color;
+    struct error ignored;
+    bool fits = id == OPTION_COLOR ? parse_color(next, &color, &ignored) : *next != '-';
+    optind += fits;
+    return fits ? next : NULL;
+}
+
+static bool reject(int code, const char *word, struct error *error)
+{
+    if (code == ':')
+        return FAIL(error, "--%s needs %s", rows[id_of(optopt)].name, rows[id_of(optopt)].argument);
+    if (optopt >= FIRST_LONG_CODE)
+        return FAIL(error, "--%s takes no value", rows[id_of(optopt)].name);
+    if (optopt != 0)
+        return FAIL(error, "there is no option -%c here", optopt);
+    return FAIL(error, "there is no option %s here", word);
+}
+
+static bool check_together(const struct options *options, struct error *error)
+{
+    for (int i = 0; i < options->operand_count; i++) {
+        const char *word = options->operands[i];
+        if (text_starts_with(word, "–") || text_starts_with(word, "—") ||
+            text_starts_with(word, "−"))
+            return FAIL(error, "'%s' starts with a typographic dash; type it with hyphens", word);
+    }
+    if (GIVEN(options, REPLAY) && GIVEN(options, DEMO))
+        return FAIL(error, "--replay and --demo are two sources; choose one");
+    if (GIVEN(options, SPEED) && !GIVEN(options, REPLAY) && !GIVEN(options, DEMO))
+        return FAIL(error, "--speed goes with --replay or --demo");
+    return true;
+}
+
+bool options_parse(struct options *options, option_mask accepted, int argc, char **argv,
+                   struct error *error)
+{
+    *options = (struct options){.interval_seconds = 1, .timeout_seconds = 2};
+    struct option long_options[OPTION_TOTAL + 1] = {0};
+    struct buffer letters = {0};
+    describe(accepted, long_options, &letters);
+    bool valid = true;
+    for (int code;
+         valid && (code = getopt_long(argc, argv, letters.data, long_options, NULL)) >= 0;) {
+        if (code == ':' || code == '?') {
+            valid = reject(code, argv[optind - 1], error);
+            continue;
+        }
+        enum option_id id = id_of(code);
+        const char *text = optarg;
+        if (text == NULL && is_optional(&rows[id]))
+            text = optional_argument_after(id, argc, argv);
+        valid = apply(options, id, text, error);
+    }
+    buffer_finish(&letters);
+    options->operands = argv + optind;
+    options->operand_count = argc - optind;
+    return valid && check_together(options, error);
+}
+
+void options_finish(struct options *options)
+{
+    selection_finish(&options->selection);
+}
+
+void options_add_help(struct buffer *out, option_mask accepted)
+{
+    for (int id = 0; id < OPTION_TOTAL; id++) {
+        const struct option_row *row = &rows[id];
+        if (!(accepted >> id & 1))
+            continue;
+        const char *argument = row->argument != NULL ? row->argument : "";
+        struct label letter =
+            row->letter != 0 ? label_printf("-%c,", row->letter) : (struct label){0};
+        struct label usage = label_printf("  %3s --%s%s%s", letter.text, row->name,
+                                          text_starts_with(argument, "[=") ? "" : " ", argument);
+        buffer_printf(out, "%-*s%s\n", HELP_COLUMN, usage.text, row->help);
+    }
+}

@@ -1,0 +1,49 @@
+/* The one option parser. The options are in options.def. */
+#pragma once
+
+#include "base/buffer.h"
+#include "model/selection.h"
+
+#include <stdint.h>
+
+enum option_id {
+#define OPTION(id, ...) OPTION_##id,
+#include "cmd/options.def"
+    OPTION_TOTAL
+};
+
+typedef uint64_t option_mask;
+#define TAKES(id) ((option_mask)1 << OPTION_##id)
+#define TAKES_FILTERS (TAKES(ID) | TAKES(USER) | TAKES(PID))
+#define TAKES_SOURCE (TAKES(REPLAY) | TAKES(DEMO) | TAKES(SPEED) | TAKES(TIMEOUT) | TAKES(WAKE))
+#define TAKES_LOOK (TAKES(COLOR) | TAKES(NO_COLOR) | TAKES(ASCII))
+
+enum color_choice {
+    COLOR_AUTO,
+    COLOR_ALWAYS,
+    COLOR_NEVER
+};
+
+struct options {
+    option_mask given;
+    char **operands; /* inside argv */
+    int operand_count;
+
+    struct selection selection;
+    const char *replay_path;
+    double interval_seconds, duration_seconds, timeout_seconds;
+    double speed; /* 0 if not given */
+    long count;   /* 0 for no limit */
+    enum color_choice color;
+    bool unicode;
+};
+
+#define GIVEN(options, id) (((options)->given & TAKES(id)) != 0)
+
+/* argv[0] is skipped. Call options_finish() whatever the outcome. */
+bool options_parse(struct options *options, option_mask accepted, int argc, char **argv,
+                   struct error *error);
+void options_finish(struct options *options);
+
+/* Appends a line of help for each. */
+void options_add_help(struct buffer *out, option_mask accepted);

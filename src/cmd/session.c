@@ -1,0 +1,172 @@
+#include "cmd/session.h"
+
+#include "analyze/derive.h"
+#include "base/clock.h"
+#include "cmd/command.h"
+#include "cmd/output.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+/* Timers are a little early or late, and the sample that is due at the very end still counts. */
+#define DURATION_SLACK_SECONDS 0.005
+
+void session_stop(struct session *session)
+{
+    session->stopped = true;
+    event_base_loopbreak(session->events);
+}
+
+static void fail(struct session *session, int status)
+{
+    session->failure = status;
+    session_stop(session);
+}
+
+static bool is_last(const struct session *session, double elapsed)
+{
+    const struct options *options = session->options;
+    if (session->sample_count == options->count)
+        return true;
+    if (!GIVEN(options, DURATION))
+        return false;
+    double next = elapsed + (GIVEN(options, REPLAY) ? 0 : options->interval_seconds / 2);
+    return next + DURATION_SLACK_SECONDS >= options->duration_seconds;
+}
+
+static void on_snapshot(void *context, struct snapshot *snapshot)
+{
+    struct session *session = context;
+    const struct selection *selection = &session->options->selection;
+    if (session->stopped)
+        return;
+    if (session->sample_count++ == 0) {
+        session->first_time = snapshot_time(snapshot);
+        if (!selection_check(selection, snapshot, &session->error)) {
+            fail(session, EXIT_USAGE);
+            return;
+        }
+    }
+    derive_fields(snapshot);
+    selection_apply(selection, snapshot);
+    session->saw_fault = session->saw_fault || snapshot_has_fault(snapshot);
+    double elapsed = snapshot_time(snapshot) - session->first_time;
+    if (!session->show(session->context, snapshot, &session->error))
+        fail(session, EXIT_FAILED);
+    else if (session->continuous && is_last(session, elapsed))
+        session_stop(session);
+}
+
+static void on_end(void *context, const struct error *error)
+{
+    struct session *session = context;
+    if (error != NULL && !session->stopped) {
+        session->error = *error;
+        session->failure = EXIT_FAILED;
+    }
+    session_stop(session);
+}
+
+static void on_notice(void *context, const char *message)
+{
+    const struct session *session = context;
+    if (session->notice != NULL)
+        session->notice(session->context, message);
+    else
+        output_message(message);
+}
+
+static void on_stop_signal(evutil_socket_t signal_number, short what, void *context)
+{
+    (void)signal_number, (void)what;
+    session_stop(context);
+}
+
+void session_on_signal(struct session *session, int signal_number, event_callback_fn callback,
+                       void *context)
+{
+    /* Under nohup(1), a hang-up stays ignored. */
+    struct sigaction current;
+    if (sigaction(signal_number, NULL, &current) == 0 && current.sa_handler == SIG_IGN &&
+        signal_number == SIGHUP)
+        return;
+    struct event *event = evsignal_new(session->events, signal_number, callback, context);
+    event_add(event, NULL);
+    session->signals[session->signal_count++] = event;
+}
+
+static struct source *open_source(struct session *session)
+{
+    const struct options *options = session->options;
+    struct source_listener listener = {on_snapshot, on_end, on_notice, session};
+    if (!GIVEN(options, REPLAY) && !GIVEN(options, DEMO)) {
+        struct sampler_options sampling = {.wanted = session->wanted,
+                                           .selection = &options->selection,
+                                           .timeout_seconds = options->timeout_seconds,
+                                           .wake = GIVEN(options, WAKE)};
+        double interval = session->continuous ? options->interval_seconds : 0;
+        return live_source_create(session->events, sampling, interval, listener);
+    }
+    struct tape *tape = GIVEN(options, DEMO)
+                            ? demo_tape_create(options->interval_seconds)
+                            : recording_tape_open(options->replay_path, &session->error);
+    if (tape == NULL)
+        return NULL;
+    double speed = GIVEN(options, DEMO) ? 1 : session->usual_speed;
+    if (GIVEN(options, SPEED))
+        speed = options->speed;
+    return playback_source_create(session->events, tape, session->continuous ? speed : 0, listener);
+}
+
+static struct event_base *create_event_loop(void)
+{
+    /* We watch two or three descriptors, which poll(2) does with the least to set up. */
+    struct event_config *config = event_config_new();
+    event_config_avoid_method(config, "epoll");
+    event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_IGNORE_ENV |
+                                      EVENT_BASE_FLAG_NO_CACHE_TIME);
+    struct event_base *events = event_base_new_with_config(config);
+    event_config_free(config);
+    return events;
+}
+
+bool session_open(struct session *session)
+{
+    session->events = create_event_loop();
+    if (session->events == NULL)
+        error_format(&session->error, "cannot start the event loop: %s", strerror(errno));
+    else
+        session->source = open_source(session);
+    if (session->source == NULL)
+        session->failure = EXIT_FAILED;
+    return session->source != NULL;
+}
+
+void session_run(struct session *session)
+{
+    /* A read from a pipe can block, and there the signals' usual effect is the one that works. */
+    bool from_pipe =
+        GIVEN(session->options, REPLAY) && strcmp(session->options->replay_path, "-") == 0;
+    if (session->continuous && !from_pipe) {
+        session_on_signal(session, SIGINT, on_stop_signal, session);
+        session_on_signal(session, SIGTERM, on_stop_signal, session);
+        session_on_signal(session, SIGHUP, on_stop_signal, session);
+    }
+    event_base_dispatch(session->events);
+}
+
+int session_close(struct session *session)
+{
+    if (session->failure != 0)
+        output_message(session->error.message);
+    if (session->source != NULL)
+        session->source->destroy(session->source);
+    for (size_t i = 0; i < session->signal_count; i++)
+        event_free(session->signals[i]);
+    if (session->events != NULL)
+        event_base_free(session->events);
+    if (session->failure != 0)
+        return session->failure;
+    return session->saw_fault ? EXIT_TROUBLE : EXIT_DONE;
+}

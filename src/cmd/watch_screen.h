@@ -1,0 +1,17 @@
+/* Redraws text in place without flicker, on the terminal's alternate screen. */
+#pragma once
+
+#include "base/error.h"
+#include "format/styled.h"
+
+/* Start from {0}. */
+struct watch_screen {
+    bool active;
+};
+
+/* Lines below the terminal's last are counted, not shown. */
+bool watch_screen_draw(struct watch_screen *screen, const char *styled, const struct look *look,
+                       struct error *error);
+
+/* Gives the terminal back. The next draw takes it again. */
+void watch_screen_leave(struct watch_screen *screen);

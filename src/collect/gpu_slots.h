@@ -1,0 +1,32 @@
+/* The sampler's record of each GPU: what it last said, and whether an answer is overdue. */
+#pragma once
+
+#include "model/snapshot.h"
+
+struct gpu_slot {
+    struct gpu latest;
+    bool pending; /* asked, and not yet answered */
+    bool awaited; /* the sample that is being taken waits for it */
+    double asked_at;
+    double answered_at;      /* 0 if it never has */
+    double left_alone_until; /* after it crashed the driver's library */
+};
+
+/* Start from {0}. */
+struct gpu_slots {
+    struct gpu_slot *items;
+    size_t count;
+};
+
+/* Keeps what it knows if the number of GPUs stays the same. Either way no answer is pending. */
+void gpu_slots_reset(struct gpu_slots *slots, size_t count);
+void gpu_slots_finish(struct gpu_slots *slots);
+bool gpu_slots_any_awaited(const struct gpu_slots *slots);
+
+/* Takes over the GPU. An identity alone is kept only until there is something better. Fails if
+ * the GPU was not asked. */
+bool gpu_slots_accept(struct gpu_slots *slots, struct gpu *gpu, bool is_identity, double now);
+
+/* The GPU as a sample shows it: fresh, late with its last figures, or unresponsive. */
+void gpu_slot_describe(const struct gpu_slot *slot, double now, double timeout_seconds,
+                       struct gpu *empty_gpu);

@@ -1,0 +1,15 @@
+/* The helper process: the only one that loads a driver or reads /proc. It holds no terminal and no
+ * file of gpuwhy's, and its main thread makes no call that can hang. */
+#pragma once
+
+#include <signal.h>
+
+/* In memory that gpuwhy shares, to be read once the helper is gone. */
+struct helper_crash {
+    volatile sig_atomic_t signal_number; /* 0 if it did not crash */
+    volatile sig_atomic_t lane;
+};
+
+/* Runs in a child of gpuwhy, until the socket closes. A call that is running by then gets
+ * `timeout_seconds` from its start to return. */
+_Noreturn void helper_run(int socket, double timeout_seconds, struct helper_crash *crash);

@@ -1,0 +1,28 @@
+/* Lookups that can block for ever: a user's name on a dead directory server, or the command line
+ * of a process that is stuck in the kernel. They run on a thread that can be left behind. */
+#pragma once
+
+#include "model/value.h"
+
+typedef void lookup_function(long key, struct value *result);
+
+struct lookup {
+    long key;
+    struct value result;
+};
+
+/* Each blocked lookup keeps a thread. With this many, no more are tried until one returns. */
+enum {
+    LOOKUPS_BLOCKED_LIMIT = 4
+};
+
+/* Set the function and leave the rest zero. It lives as long as the process. */
+struct lookups {
+    lookup_function *function;
+    struct lookup_batch *blocked[LOOKUPS_BLOCKED_LIMIT];
+    size_t blocked_count;
+};
+
+/* Fills in every result, which the caller then owns. One that blocks is "timed out", and its key
+ * is not tried again while it stays blocked. */
+void lookups_run(struct lookups *lookups, struct lookup *items, size_t count);

@@ -1,0 +1,113 @@
+#include "collect/nvidia_kernel.h"
+
+#include "base/text.h"
+#include "collect/sysroot.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* sysfs writes a PCI domain with 4 digits in lower case, and NVML with 8 in upper case. */
+static const char domain_padding[] = "0000";
+
+struct label nvidia_kernel_version(void)
+{
+    struct label version = {0};
+    struct buffer file = {0};
+    sysroot_read(&file, "/proc/driver/nvidia/version");
+    for (char *rest = file.data; rest != NULL && version.text[0] == '\0';) {
+        const char *word = strsep(&rest, " \n");
+        if (strchr(word, '.') != NULL && word[strspn(word, "0123456789.")] == '\0')
+            version = label_printf("%s", word);
+    }
+    buffer_finish(&file);
+    return version;
+}
+
+static int is_pci_address(const struct dirent *entry)
+{
+    return strchr(entry->d_name, ':') != NULL;
+}
+
+void nvidia_kernel_list_gpus(struct snapshot *inventory)
+{
+    struct dirent **entries = NULL;
+    struct path path = sysroot_path("/proc/driver/nvidia/gpus");
+    int count = scandir(path.text, &entries, is_pci_address, alphasort);
+    for (int i = 0; i < count; i++) {
+        struct label bus_id = label_printf("%s%s", domain_padding, entries[i]->d_name);
+        for (char *letter = bus_id.text; *letter != '\0'; letter++)
+            *letter = (char)toupper((unsigned char)*letter);
+        struct gpu *gpu = snapshot_add_gpu(inventory);
+        value_set(&gpu->values[GPU_INDEX], i);
+        value_set(&gpu->values[GPU_VENDOR], VENDOR_NVIDIA);
+        value_set_text(&gpu->values[GPU_BUS_ID], bus_id.text);
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+static struct label kernel_address(const struct gpu *gpu)
+{
+    struct label address =
+        label_printf("%s", gpu->values[GPU_BUS_ID].text + strlen(domain_padding));
+    for (char *letter = address.text; *letter != '\0'; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return address;
+}
+
+bool nvidia_kernel_all_asleep(const struct snapshot *inventory)
+{
+    struct buffer status = {0};
+    bool asleep = inventory->gpu_count > 0;
+    for (size_t i = 0; asleep && i < inventory->gpu_count; i++) {
+        struct label address = kernel_address(&inventory->gpus[i]);
+        sysroot_read(&status, "/sys/bus/pci/devices/%s/power/runtime_status", address.text);
+        asleep = text_starts_with(buffer_text(&status), "suspended");
+    }
+    buffer_finish(&status);
+    return asleep;
+}
+
+static void set_from_line(struct value *value, const char *contents, const char *key)
+{
+    const char *line = keyed_line(contents, key);
+    size_t length = line != NULL ? strcspn(line, "\n") : 0;
+    /* The module prints question marks for what it could not read. */
+    if (length > 0 && memchr(line, '?', length) == NULL)
+        value_set_bytes(value, line, length);
+}
+
+void nvidia_kernel_identify(struct gpu *gpu, size_t count)
+{
+    struct snapshot inventory = {0};
+    nvidia_kernel_list_gpus(&inventory);
+    if (inventory.gpu_count == count) {
+        const struct gpu *listed = &inventory.gpus[gpu_index(gpu)];
+        struct buffer file = {0};
+        sysroot_read(&file, "/proc/driver/nvidia/gpus/%s/information", kernel_address(listed).text);
+        value_copy(&gpu->values[GPU_BUS_ID], &listed->values[GPU_BUS_ID]);
+        set_from_line(&gpu->values[GPU_NAME], buffer_text(&file), "Model:");
+        set_from_line(&gpu->values[GPU_UUID], buffer_text(&file), "GPU UUID:");
+        buffer_finish(&file);
+    }
+    snapshot_finish(&inventory);
+}
+
+int nvidia_kernel_access_error(void)
+{
+    int descriptor = open(sysroot_path("/dev/nvidiactl").text, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return errno;
+    close(descriptor);
+    return 0;
+}
+
+bool nvidia_kernel_translates_pids(const char *driver_version)
+{
+    return strverscmp(driver_version, "535.113") >= 0;
+}

@@ -1,0 +1,24 @@
+/* What NVIDIA's kernel module tells without NVML. */
+#pragma once
+
+#include "base/units.h"
+#include "model/snapshot.h"
+
+/* The loaded module's version, or an empty label if none is loaded. */
+struct label nvidia_kernel_version(void);
+
+/* Adds the module's GPUs in PCI order, with only an index, a vendor and a bus id. Wakes none. */
+void nvidia_kernel_list_gpus(struct snapshot *inventory);
+
+/* Whether runtime power management has suspended every listed GPU. Wakes none. */
+bool nvidia_kernel_all_asleep(const struct snapshot *inventory);
+
+/* Adds what the module knows of a GPU that NVML cannot name, if it has `count` GPUs as NVML does.
+ */
+void nvidia_kernel_identify(struct gpu *gpu, size_t count);
+
+/* 0 if /dev/nvidiactl can be opened, else the errno. */
+int nvidia_kernel_access_error(void);
+
+/* Whether this driver gives PIDs as the caller's PID namespace numbers them. */
+bool nvidia_kernel_translates_pids(const char *driver_version);

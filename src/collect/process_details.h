@@ -1,0 +1,27 @@
+/* The sampler's side of REQUEST_PROCESSES: asks the helper about a snapshot's PIDs, and joins the
+ * answer to the snapshot. */
+#pragma once
+
+#include "collect/pid_set.h"
+#include "model/wire.h"
+
+/* Start from {0}. */
+struct process_details {
+    struct pid_set pids;
+    /* By position in the snapshot. */
+    bool wants_suspects[GPU_LIMIT];
+    bool had_gone_process[GPU_LIMIT];
+};
+
+/* Writes the request's body. Returns false if there is nothing to ask. */
+bool process_details_ask(struct process_details *details, const struct snapshot *snapshot,
+                         const struct field_set *wanted, struct buffer *request);
+
+/* For the same snapshot. Returns whether a GPU has a process that is gone, and had none before. */
+bool process_details_join(struct process_details *details, struct wire *reply,
+                          struct snapshot *snapshot);
+
+/* For when no answer came. The processes keep their rows and their memory. */
+void process_details_give_up(struct snapshot *snapshot);
+
+void process_details_finish(struct process_details *details);

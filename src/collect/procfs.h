@@ -1,0 +1,41 @@
+/* One process's files in /proc. A process can end between any two reads, so each can fail.
+ * `scratch` is only working space, which saves an allocation for every file. */
+#pragma once
+
+#include "base/buffer.h"
+#include "model/snapshot.h"
+
+struct procfs_stat {
+    const char *name; /* inside the scratch buffer, and not terminated */
+    size_t name_length;
+    char state;
+    long parent_pid;
+    long thread_count;
+    double cpu_ticks;
+    double start_ticks;
+    double resident_pages;
+};
+
+struct procfs_owner {
+    long thread_group; /* differs from the pid if that names a thread */
+    long uid;
+};
+
+/* On failure errno says why. */
+bool procfs_read_stat(struct buffer *scratch, long pid, struct procfs_stat *stat);
+bool procfs_read_owner(struct buffer *scratch, long pid, struct procfs_owner *owner);
+
+bool procfs_parse_stat(const char *contents, struct procfs_stat *stat);
+/* Sets the container and the Slurm job from the contents of /proc/PID/cgroup. */
+void procfs_parse_cgroup(const char *contents, struct process *process);
+
+/* Blocks for as long as the process holds its memory map locked. */
+void procfs_read_command(long pid, struct value *command);
+
+struct open_devices {
+    bool any;               /* any NVIDIA device, or WSL's */
+    bool minors[GPU_LIMIT]; /* /dev/nvidiaN */
+};
+
+/* Fails for another user's process, unless we are root. */
+bool procfs_read_open_devices(long pid, struct open_devices *devices);

@@ -1,0 +1,366 @@
+#include "collect/sampler.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "collect/gpu_slots.h"
+#include "collect/helper_link.h"
+#include "collect/process_details.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Without persistence mode a healthy driver takes up to this long to bring up each GPU. */
+#define COLD_START_SECONDS_PER_GPU 3.0
+#define LONGEST_COLD_START_SECONDS 30.0
+/* /proc's own lookups give up sooner; this is for what was not expected to block. */
+#define PROCESSES_SECONDS 2.0
+/* How long a GPU that crashed the library, or a driver that would not restart, is left alone. */
+#define GPU_RETRY_SECONDS 60.0
+#define DRIVER_RETRY_SECONDS 10.0
+
+enum step {
+    STEP_IDLE,
+    STEP_STARTING,
+    STEP_GPUS,
+    STEP_PROCESSES
+};
+
+struct sampler {
+    struct sampler_options options;
+    struct sampler_listener listener;
+    struct helper_link link;
+    struct event *deadline;
+    enum step step;
+
+    struct value host[HOST_FIELD_COUNT];
+    struct gpu_slots slots;
+    bool driver_started;
+    double cold_start_seconds; /* what the start may still take after the usual timeout */
+    double driver_retry_at;
+    bool has_delivered;
+    bool processes_pending;
+
+    /* The sample that is being taken. */
+    struct snapshot snapshot;
+    struct process_details details;
+    double sample_time;
+    bool restarted, read_again;
+};
+
+static void enter(struct sampler *sampler, enum step step, double seconds)
+{
+    sampler->step = step;
+    struct timeval span = clock_timeval(seconds);
+    evtimer_add(sampler->deadline, &span);
+}
+
+static void go_idle(struct sampler *sampler)
+{
+    sampler->step = STEP_IDLE;
+    evtimer_del(sampler->deadline);
+}
+
+static void deliver(struct sampler *sampler)
+{
+    go_idle(sampler);
+    sampler->has_delivered = true;
+    struct snapshot snapshot = sampler->snapshot;
+    sampler->snapshot = (struct snapshot){0};
+    sampler->listener.on_snapshot(sampler->listener.context, &snapshot);
+    snapshot_finish(&snapshot);
+}
+
+static void assemble(struct sampler *sampler)
+{
+    struct snapshot *snapshot = &sampler->snapshot;
+    snapshot_finish(snapshot);
+    row_overlay(snapshot->values, sampler->host, HOST_FIELD_COUNT);
+    value_set(&snapshot->values[HOST_TIME], sampler->sample_time);
+    double now = clock_monotonic();
+    for (size_t i = 0; i < sampler->slots.count; i++) {
+        struct gpu_slot *slot = &sampler->slots.items[i];
+        slot->awaited = false;
+        if (selection_may_include(sampler->options.selection, (int)i))
+            gpu_slot_describe(slot, now, sampler->options.timeout_seconds,
+                              snapshot_add_gpu(snapshot));
+    }
+}
+
+static void forget_helper(struct sampler *sampler)
+{
+    helper_link_close(&sampler->link);
+    gpu_slots_reset(&sampler->slots, sampler->slots.count);
+    sampler->driver_started = sampler->processes_pending = false;
+}
+
+static void fail(struct sampler *sampler, const struct error *error)
+{
+    go_idle(sampler);
+    if (!sampler->has_delivered)
+        sampler->listener.on_failure(sampler->listener.context, error);
+    forget_helper(sampler);
+    if (!sampler->has_delivered)
+        return;
+    struct error cause = *error;
+    cause.message[strcspn(cause.message, "\n")] = '\0';
+    for (size_t i = 0; i < sampler->slots.count; i++)
+        gpu_set_unreadable(&sampler->slots.items[i].latest, STATE_LOST, cause.message);
+    sampler->driver_retry_at = clock_monotonic() + DRIVER_RETRY_SECONDS;
+    assemble(sampler);
+    deliver(sampler);
+}
+
+static void read_processes(struct sampler *sampler)
+{
+    assemble(sampler);
+    if (sampler->processes_pending) {
+        process_details_give_up(&sampler->snapshot);
+        deliver(sampler);
+        return;
+    }
+    struct buffer request = {0};
+    message_begin(&request, REQUEST_PROCESSES);
+    if (!process_details_ask(&sampler->details, &sampler->snapshot, &sampler->options.wanted,
+                             &request)) {
+        buffer_finish(&request);
+        deliver(sampler);
+        return;
+    }
+    sampler->processes_pending = true;
+    helper_link_send(&sampler->link, &request);
+    enter(sampler, STEP_PROCESSES, PROCESSES_SECONDS);
+}
+
+static void await_gpus(struct sampler *sampler)
+{
+    const struct sampler_options *options = &sampler->options;
+    double seconds = options->timeout_seconds;
+    if (sampler->has_delivered || sampler->read_again)
+        seconds = fmin(seconds, options->patience_seconds);
+    enter(sampler, STEP_GPUS, seconds);
+}
+
+static void read_gpus(struct sampler *sampler)
+{
+    struct buffer request = {0};
+    message_begin(&request, REQUEST_GPUS);
+    buffer_append(&request, &sampler->options.wanted, sizeof sampler->options.wanted);
+    double now = clock_monotonic();
+    sampler->sample_time = clock_wall();
+    for (size_t i = 0; i < sampler->slots.count; i++) {
+        struct gpu_slot *slot = &sampler->slots.items[i];
+        if (slot->pending || now < slot->left_alone_until ||
+            !selection_may_include(sampler->options.selection, (int)i))
+            continue;
+        slot->pending = slot->awaited = true;
+        slot->asked_at = now;
+        wire_put_count(&request, i);
+    }
+    helper_link_send(&sampler->link, &request);
+    if (gpu_slots_any_awaited(&sampler->slots))
+        await_gpus(sampler);
+    else
+        read_processes(sampler);
+}
+
+static void start_driver(struct sampler *sampler)
+{
+    struct error error;
+    if (sampler->link.pid == 0 &&
+        !helper_link_open(&sampler->link, sampler->options.timeout_seconds, &error)) {
+        fail(sampler, &error);
+        return;
+    }
+    struct buffer request = {0};
+    message_begin(&request, REQUEST_START);
+    wire_put_count(&request, sampler->options.wake);
+    helper_link_send(&sampler->link, &request);
+    sampler->cold_start_seconds = 0;
+    enter(sampler, STEP_STARTING, sampler->options.timeout_seconds);
+}
+
+void sampler_request(struct sampler *sampler)
+{
+    if (sampler->step != STEP_IDLE)
+        return;
+    sampler->restarted = sampler->read_again = false;
+    sampler->sample_time = clock_wall();
+    if (sampler->driver_started) {
+        read_gpus(sampler);
+    } else if (clock_monotonic() >= sampler->driver_retry_at) {
+        start_driver(sampler);
+    } else {
+        assemble(sampler);
+        deliver(sampler);
+    }
+}
+
+static bool on_started(struct sampler *sampler, struct wire *body, bool asleep)
+{
+    wire_get_row(body, &host_table, sampler->host);
+    gpu_slots_reset(&sampler->slots, wire_get_count(body, GPU_LIMIT));
+    for (size_t i = 0; asleep && i < sampler->slots.count; i++) {
+        gpu_finish(&sampler->slots.items[i].latest);
+        wire_get_gpu(body, &sampler->slots.items[i].latest);
+    }
+    if (body->failed)
+        return false;
+    sampler->driver_started = !asleep;
+    if (asleep)
+        read_processes(sampler);
+    else
+        read_gpus(sampler);
+    return true;
+}
+
+static bool on_gpu(struct sampler *sampler, struct wire *body, bool is_identity)
+{
+    struct gpu gpu = {0};
+    wire_get_gpu(body, &gpu);
+    if (body->failed)
+        gpu_finish(&gpu);
+    if (body->failed || !gpu_slots_accept(&sampler->slots, &gpu, is_identity, clock_monotonic()))
+        return false;
+    if (sampler->step != STEP_GPUS)
+        return true;
+    if (!gpu_slots_any_awaited(&sampler->slots))
+        read_processes(sampler);
+    else if (is_identity && !sampler->has_delivered)
+        await_gpus(sampler); /* cold GPUs attach one by one, so the others' wait starts anew */
+    return true;
+}
+
+static bool on_processes(struct sampler *sampler, struct wire *body)
+{
+    sampler->processes_pending = false;
+    if (sampler->step != STEP_PROCESSES)
+        return true;
+    bool newly_gone = process_details_join(&sampler->details, body, &sampler->snapshot);
+    if (body->failed)
+        return false;
+    /* Most likely it just ended. It is news only if the driver goes on listing it. */
+    if (newly_gone && !sampler->read_again) {
+        sampler->read_again = true;
+        read_gpus(sampler);
+    } else {
+        deliver(sampler);
+    }
+    return true;
+}
+
+static bool on_message(void *context, enum message_kind kind, struct wire *body)
+{
+    struct sampler *sampler = context;
+    struct error error;
+    switch (kind) {
+    case REPLY_STARTING:
+        sampler->cold_start_seconds =
+            fmin(LONGEST_COLD_START_SECONDS,
+                 COLD_START_SECONDS_PER_GPU * (double)wire_get_count(body, GPU_LIMIT));
+        return true;
+    case REPLY_STARTED:
+    case REPLY_ASLEEP:
+        return sampler->step == STEP_STARTING && on_started(sampler, body, kind == REPLY_ASLEEP);
+    case REPLY_FAILED:
+        error_format(&error, "%s", wire_get_text(body));
+        fail(sampler, &error);
+        return true;
+    case REPLY_IDENTITY:
+    case REPLY_GPU:
+        return on_gpu(sampler, body, kind == REPLY_IDENTITY);
+    case REPLY_PROCESSES:
+        return on_processes(sampler, body);
+    default:
+        return false;
+    }
+}
+
+static void on_death(void *context, struct helper_crash crash)
+{
+    struct sampler *sampler = context;
+    forget_helper(sampler);
+    struct error error;
+    if (crash.signal_number != 0)
+        error_format(&error, "the driver's library crashed (%s)", strsignal(crash.signal_number));
+    else
+        error_format(&error, "the helper process that reads the driver ended unexpectedly");
+
+    /* With the culprit left out, the other GPUs can still be read. */
+    bool has_culprit = crash.signal_number != 0 && (size_t)crash.lane < sampler->slots.count;
+    if (has_culprit) {
+        struct gpu_slot *slot = &sampler->slots.items[crash.lane];
+        gpu_set_unreadable(&slot->latest, STATE_LOST, error.message);
+        slot->left_alone_until = clock_monotonic() + GPU_RETRY_SECONDS;
+    } else if (sampler->step == STEP_STARTING ||
+               (sampler->step != STEP_IDLE && sampler->restarted)) {
+        struct error advice;
+        error_format(&advice, "%s\nIf nvidia-smi fails too, reinstall the driver.", error.message);
+        fail(sampler, &advice);
+        return;
+    } else {
+        sampler->restarted = true;
+        sampler->listener.on_notice(sampler->listener.context, error.message);
+    }
+    if (sampler->step != STEP_IDLE)
+        start_driver(sampler);
+}
+
+static void on_start_overdue(struct sampler *sampler)
+{
+    if (sampler->cold_start_seconds > 0) {
+        sampler->listener.on_notice(sampler->listener.context,
+                                    "waiting for the NVIDIA driver, which is slow to start without "
+                                    "persistence mode");
+        enter(sampler, STEP_STARTING, sampler->cold_start_seconds);
+        sampler->cold_start_seconds = 0;
+        return;
+    }
+    struct error error;
+    error_format(&error, "the NVIDIA driver is unresponsive: it did not start in time\n"
+                         "If it is only slow, give --timeout more seconds. Otherwise look for Xid\n"
+                         "lines in `sudo dmesg`.");
+    fail(sampler, &error);
+}
+
+static void on_deadline(evutil_socket_t unused, short what, void *context)
+{
+    (void)unused, (void)what;
+    struct sampler *sampler = context;
+    if (sampler->step == STEP_STARTING) {
+        on_start_overdue(sampler);
+    } else if (sampler->step == STEP_GPUS) {
+        read_processes(sampler);
+    } else {
+        process_details_give_up(&sampler->snapshot);
+        deliver(sampler);
+    }
+}
+
+struct sampler *sampler_create(struct event_base *events, const struct sampler_options *options,
+                               struct sampler_listener listener)
+{
+    struct sampler *sampler = memory_new(1, sizeof *sampler);
+    sampler->options = *options;
+    sampler->listener = listener;
+    sampler->link.events = events;
+    sampler->link.listener = (struct helper_listener){on_message, on_death, sampler};
+    sampler->deadline = evtimer_new(events, on_deadline, sampler);
+    return sampler;
+}
+
+void sampler_set_wanted(struct sampler *sampler, const struct field_set *wanted)
+{
+    sampler->options.wanted = *wanted;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+    helper_link_close(&sampler->link);
+    event_free(sampler->deadline);
+    row_finish(sampler->host, HOST_FIELD_COUNT);
+    gpu_slots_finish(&sampler->slots);
+    snapshot_finish(&sampler->snapshot);
+    process_details_finish(&sampler->details);
+    free(sampler);
+}

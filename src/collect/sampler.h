@@ -1,0 +1,35 @@
+/* Takes snapshots of this machine through the helper, within deadlines, without ever blocking.
+ * A sample goes through three steps: start the driver (once), read the GPUs, read /proc. */
+#pragma once
+
+#include "base/error.h"
+#include "model/selection.h"
+
+#include <event2/event.h>
+
+struct sampler_options {
+    struct field_set wanted;
+    const struct selection *selection; /* to skip GPUs that nobody will look at */
+    double timeout_seconds;            /* until a GPU is unresponsive */
+    double patience_seconds;           /* until a later sample goes on without a GPU */
+    bool wake;                         /* read GPUs that are asleep */
+};
+
+struct sampler_listener {
+    /* The listener may change the snapshot; the sampler releases it. */
+    void (*on_snapshot)(void *context, struct snapshot *snapshot);
+    /* Only before the first snapshot. Later trouble shows in the GPUs' states. */
+    void (*on_failure)(void *context, const struct error *error);
+    /* Something worth telling that is in no snapshot. */
+    void (*on_notice)(void *context, const char *message);
+    void *context;
+};
+
+struct sampler *sampler_create(struct event_base *events, const struct sampler_options *options,
+                               struct sampler_listener listener);
+/* Not from within a listener. */
+void sampler_destroy(struct sampler *sampler);
+
+/* Begins a sample, unless one is being taken. */
+void sampler_request(struct sampler *sampler);
+void sampler_set_wanted(struct sampler *sampler, const struct field_set *wanted);

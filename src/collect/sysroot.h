@@ -1,0 +1,22 @@
+/* Reads /proc, /sys and /dev, under GPUWHY_SYSROOT where that is set. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <limits.h>
+
+struct path {
+    char text[PATH_MAX];
+};
+
+bool sysroot_is_set(void);
+struct path sysroot_path(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Replaces the buffer's contents with the file's first 8 KiB. On failure errno says why. */
+bool sysroot_read(struct buffer *contents, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+bool sysroot_exists(const char *path);
+
+/* What follows `key` and white space on the first line that starts with it, or NULL. */
+const char *keyed_line(const char *contents, const char *key);

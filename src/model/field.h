@@ -1,0 +1,154 @@
+/* What each field is. The rows are in fields.def; this gives them ids and types. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum host_field {
+#define HOST(id, ...) HOST_##id,
+#define GPU(...)
+#define PROCESS(...)
+#include "model/fields.def"
+    HOST_FIELD_COUNT
+};
+
+enum gpu_field {
+#define HOST(...)
+#define GPU(id, ...) GPU_##id,
+#define PROCESS(...)
+#include "model/fields.def"
+    GPU_FIELD_COUNT
+};
+
+enum process_field {
+#define HOST(...)
+#define GPU(...)
+#define PROCESS(id, ...) PROCESS_##id,
+#include "model/fields.def"
+    PROCESS_FIELD_COUNT
+};
+
+enum field_type {
+    TYPE_NUMBER,
+    TYPE_TEXT,
+    TYPE_BOOLEAN,
+    TYPE_TIME,   /* seconds since the Unix epoch */
+    TYPE_CHOICE, /* an index into the field's names */
+    TYPE_FLAGS,  /* a bit for each of the field's names */
+};
+
+enum field_unit {
+    UNIT_NONE,
+    UNIT_PERCENT,
+    UNIT_BYTES,
+    UNIT_BYTES_PER_SECOND,
+    UNIT_CELSIUS,
+    UNIT_WATTS,
+    UNIT_JOULES,
+    UNIT_MHZ,
+    UNIT_SECONDS,
+};
+
+enum field_rate {
+    RATE_CONSTANT, /* read once */
+    RATE_SLOW,     /* read every FIELD_SLOW_SECONDS */
+    RATE_FAST,     /* read for every sample */
+    RATE_DERIVED,  /* worked out from the others; never read or recorded */
+};
+
+#define FIELD_SLOW_SECONDS 10.0
+
+enum field_cost {
+    COST_CHEAP,
+    COST_WINDOW, /* the difference of two samples */
+    COST_COSTLY, /* the driver sleeps; read only on request */
+};
+
+struct field {
+    const char *name;
+    const char *smi_alias; /* or NULL */
+    enum field_type type;
+    int decimals;
+    const char *const *names; /* of a choice or of flags; ends with NULL */
+    enum field_unit unit;
+    enum field_rate rate;
+    enum field_cost cost;
+    const char *help;
+};
+
+struct field_table {
+    const char *scope;
+    const struct field *fields;
+    size_t count;
+};
+
+extern const struct field_table host_table, gpu_table, process_table;
+
+/* Returns the field's id, or -1. */
+int field_find(const struct field_table *table, const char *name);
+
+/* Whether a number from a driver or a file can stand in this field. */
+bool field_accepts(const struct field *field, double number);
+
+enum vendor {
+    VENDOR_NVIDIA
+};
+enum gpu_state {
+    STATE_OK,
+    STATE_LOST,
+    STATE_UNRESPONSIVE,
+    STATE_DENIED,
+    STATE_ASLEEP
+};
+enum availability {
+    AVAILABILITY_FREE,
+    AVAILABILITY_BUSY,
+    AVAILABILITY_UNKNOWN
+};
+enum memory_kind {
+    MEMORY_DEDICATED,
+    MEMORY_SHARED,
+    MEMORY_OS_MANAGED
+};
+enum process_state {
+    PROCESS_RUNNING,
+    PROCESS_GONE,
+    PROCESS_HIDDEN
+};
+enum process_kind {
+    KIND_COMPUTE = 1,
+    KIND_GRAPHICS = 2,
+    KIND_MPS = 4
+};
+
+/* These two have NVML's numbering. */
+enum compute_mode {
+    COMPUTE_DEFAULT,
+    COMPUTE_EXCLUSIVE_THREAD,
+    COMPUTE_PROHIBITED,
+    COMPUTE_EXCLUSIVE_PROCESS,
+};
+enum clock_reason {
+    REASON_IDLE = 0x1,
+    REASON_APPLICATION_CLOCKS = 0x2,
+    REASON_POWER_CAP = 0x4,
+    REASON_HARDWARE_SLOWDOWN = 0x8,
+    REASON_SYNC_BOOST = 0x10,
+    REASON_SOFTWARE_THERMAL = 0x20,
+    REASON_HARDWARE_THERMAL = 0x40,
+    REASON_POWER_BRAKE = 0x80,
+    REASON_DISPLAY_CLOCKS = 0x100,
+    REASON_BOARD_LIMIT = 0x200,
+    REASON_RELIABILITY = 0x400,
+};
+
+/* The fields that a view shows, which are the only ones that get collected. */
+struct field_set {
+    bool host[HOST_FIELD_COUNT];
+    bool gpu[GPU_FIELD_COUNT];
+    bool process[PROCESS_FIELD_COUNT];
+};
+
+/* What it takes to say who is on each GPU and whether it is free. */
+void field_set_add_occupancy(struct field_set *set);
+void field_set_add_up_to(struct field_set *set, enum field_cost highest);

@@ -1,0 +1,38 @@
+/* The lines of a recording, as docs/recordings.md describes them: a header, then samples. A full
+ * sample has everything; the others have only what differs from the last full one. */
+#pragma once
+
+#include "base/buffer.h"
+#include "model/snapshot.h"
+
+enum {
+    RECORDING_LINE_LIMIT = 16 << 20,
+    RECORDING_PROCESS_LIMIT = 4096 /* on one GPU */
+};
+/* How every full sample's line starts, so that a reader can find one without parsing. */
+#define RECORDING_FULL_PREFIX "{\"full\""
+
+/* The last full sample, for writing or for reading. Start from {0}. */
+struct recording {
+    struct snapshot base;
+    long long base_number; /* 0 without one */
+    long long sample_count;
+    long long format; /* of the last header that was read */
+};
+
+void recording_finish(struct recording *recording);
+
+void recording_write_header(struct buffer *out);
+void recording_write_sample(struct recording *recording, const struct snapshot *snapshot,
+                            struct buffer *out);
+
+enum recording_line {
+    RECORDING_HEADER,
+    RECORDING_SAMPLE,
+    RECORDING_OTHER,
+    RECORDING_DAMAGED
+};
+
+/* Fills the snapshot only for RECORDING_SAMPLE. A sample whose full one is lost is damaged too. */
+enum recording_line recording_read_line(struct recording *recording, const char *text,
+                                        size_t length, struct snapshot *empty_snapshot);

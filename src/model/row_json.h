@@ -1,0 +1,30 @@
+/* A row of values as the members of a JSON object: `"name": value` for what is known, and
+ * `"missing": {"name": "reason"}` for what is not. */
+#pragma once
+
+#include "base/buffer.h"
+#include "model/field.h"
+#include "model/value.h"
+
+#include <jansson.h>
+
+/* The version in every document and recording. */
+enum {
+    JSON_FORMAT = 1
+};
+
+/* Every field; an unknown one is null as well as missing. With `skip_unasked`, fields that were
+ * not asked for are left out. */
+void row_json_write(json_t *object, const struct field_table *table, const struct value *row,
+                    bool skip_unasked);
+
+/* Only what differs from `base`, which may be NULL for an empty row. No derived fields. */
+void row_json_write_changes(json_t *object, const struct field_table *table,
+                            const struct value *row, const struct value *base);
+
+/* Sets the fields that the object names. Unknown names are skipped, and a value of the wrong type
+ * or out of range becomes "implausible". */
+void row_json_read(json_t *object, const struct field_table *table, struct value *row);
+
+/* Appends the document and a newline, and releases the document. */
+void json_append_line(struct buffer *out, json_t *document, bool indented);

@@ -1,0 +1,193 @@
+#include "model/selection.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef bool word_adder(struct word_list *list, char *word);
+
+static bool add_word(struct word_list *list, char *word)
+{
+    *ARRAY_APPEND(list->items, list->count) = memory_copy_text(word);
+    return true;
+}
+
+static bool add_pid(struct word_list *list, char *word)
+{
+    long pid;
+    return units_parse_count(word, PID_LIMIT, &pid) && pid > 0 && add_word(list, word);
+}
+
+/* Drivers write the domain with 8 digits, sysfs with 4, and people leave it out. */
+static bool parse_bus_id(const char *text, unsigned long *address)
+{
+    enum {
+        PART_BITS = 8,
+        HEXADECIMAL = 16
+    };
+    if (strchr(text, ':') == NULL)
+        return false;
+    *address = 0;
+    char *end;
+    for (;; text = end + 1) {
+        *address = (*address << PART_BITS) + strtoul(text, &end, HEXADECIMAL);
+        if (end == text || (*end != ':' && *end != '.'))
+            return end != text && *end == '\0' && text[-1] == '.';
+    }
+}
+
+static bool add_gpu(struct word_list *list, char *word)
+{
+    unsigned long address;
+    if (strncasecmp(word, "GPU-", strlen("GPU-")) == 0 || parse_bus_id(word, &address))
+        return add_word(list, word);
+    char *last_text = word;
+    char *first_text = strsep(&last_text, "-");
+    long first, last;
+    if (!units_parse_count(first_text, GPU_LIMIT, &first) ||
+        !units_parse_count(last_text ? last_text : first_text, GPU_LIMIT, &last))
+        return false;
+    for (long index = first; index <= last; index++)
+        add_word(list, label_printf("%ld", index).text);
+    return first <= last;
+}
+
+static bool add_list(struct word_list *list, const char *text, word_adder *add)
+{
+    char *copy = memory_copy_text(text);
+    size_t before = list->count;
+    bool valid = true;
+    for (char *rest = copy; valid && rest != NULL;) {
+        char *word = strsep(&rest, ", ");
+        valid = *word == '\0' || add(list, word);
+    }
+    free(copy);
+    return valid && list->count > before;
+}
+
+bool selection_add_gpus(struct selection *selection, const char *list, struct error *error)
+{
+    return add_list(&selection->gpus, list, add_gpu) ||
+           FAIL(error, "--id takes GPU numbers (0,2-3), UUIDs or PCI addresses, not '%s'", list);
+}
+
+bool selection_add_users(struct selection *selection, const char *list, struct error *error)
+{
+    return add_list(&selection->users, list, add_word) ||
+           FAIL(error, "--user takes user names or uids, not '%s'", list);
+}
+
+bool selection_add_pids(struct selection *selection, const char *list, struct error *error)
+{
+    return add_list(&selection->pids, list, add_pid) ||
+           FAIL(error, "--pid takes process ids, not '%s'", list);
+}
+
+static void finish_list(struct word_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+}
+
+void selection_finish(struct selection *selection)
+{
+    finish_list(&selection->gpus);
+    finish_list(&selection->users);
+    finish_list(&selection->pids);
+    *selection = (struct selection){0};
+}
+
+bool selection_may_include(const struct selection *selection, int index)
+{
+    for (size_t i = 0; i < selection->gpus.count; i++) {
+        long chosen;
+        if (!units_parse_count(selection->gpus.items[i], GPU_LIMIT, &chosen) || chosen == index)
+            return true;
+    }
+    return selection->gpus.count == 0;
+}
+
+static bool names_number(const char *word, const struct value *value)
+{
+    long number;
+    return units_parse_count(word, LONG_MAX, &number) && value_is(value, (double)number);
+}
+
+static bool names_gpu(const char *word, const struct gpu *gpu)
+{
+    unsigned long wanted, actual;
+    if (parse_bus_id(word, &wanted)) {
+        const char *bus_id = value_text_or(&gpu->values[GPU_BUS_ID], "");
+        return parse_bus_id(bus_id, &actual) && wanted == actual;
+    }
+    return names_number(word, &gpu->values[GPU_INDEX]) ||
+           strncasecmp(value_text_or(&gpu->values[GPU_UUID], ""), word, strlen(word)) == 0;
+}
+
+bool selection_check(const struct selection *selection, const struct snapshot *snapshot,
+                     struct error *error)
+{
+    for (size_t i = 0; i < selection->gpus.count; i++) {
+        const char *word = selection->gpus.items[i];
+        size_t matches = 0;
+        for (size_t g = 0; g < snapshot->gpu_count; g++)
+            matches += names_gpu(word, &snapshot->gpus[g]);
+        if (matches == 0)
+            return FAIL(error, "--id: there is no GPU %s\nLeave --id out to see them all.", word);
+        if (matches > 1)
+            return FAIL(error, "--id: %s fits %zu GPUs\nGive more of the UUID.", word, matches);
+    }
+    return true;
+}
+
+static bool includes_gpu(const struct selection *selection, const struct gpu *gpu)
+{
+    for (size_t i = 0; i < selection->gpus.count; i++) {
+        if (names_gpu(selection->gpus.items[i], gpu))
+            return true;
+    }
+    return selection->gpus.count == 0;
+}
+
+static bool lists(const struct word_list *list, const struct value *number, const char *name)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (names_number(list->items[i], number) || strcmp(list->items[i], name) == 0)
+            return true;
+    }
+    return list->count == 0;
+}
+
+static void filter_processes(const struct selection *selection, struct process_list *list)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        struct value *values = list->items[i].values;
+        const char *user = value_text_or(&values[PROCESS_USER], "");
+        if (!lists(&selection->users, &values[PROCESS_UID], user) ||
+            !lists(&selection->pids, &values[PROCESS_PID], ""))
+            row_finish(values, PROCESS_FIELD_COUNT);
+        else if (kept++ != i)
+            list->items[kept - 1] = list->items[i];
+    }
+    list->count = kept;
+}
+
+void selection_apply(const struct selection *selection, struct snapshot *snapshot)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < snapshot->gpu_count; i++) {
+        struct gpu *gpu = &snapshot->gpus[i];
+        filter_processes(selection, &gpu->processes);
+        if (!includes_gpu(selection, gpu))
+            gpu_finish(gpu);
+        else if (kept++ != i)
+            snapshot->gpus[kept - 1] = *gpu;
+    }
+    snapshot->gpu_count = kept;
+}

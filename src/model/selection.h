@@ -1,0 +1,32 @@
+/* The GPUs and processes that --id, --user and --pid choose. An empty list chooses all. */
+#pragma once
+
+#include "base/error.h"
+#include "model/snapshot.h"
+
+struct word_list {
+    char **items;
+    size_t count;
+};
+
+struct selection {
+    struct word_list gpus;  /* indices, UUID prefixes and bus ids */
+    struct word_list users; /* names and uids */
+    struct word_list pids;
+};
+
+/* Each takes a comma-separated list, and can be called again to add more. */
+bool selection_add_gpus(struct selection *selection, const char *list, struct error *error);
+bool selection_add_users(struct selection *selection, const char *list, struct error *error);
+bool selection_add_pids(struct selection *selection, const char *list, struct error *error);
+void selection_finish(struct selection *selection);
+
+/* False if the GPU with this index need not even be read. */
+bool selection_may_include(const struct selection *selection, int index);
+
+/* Fails if an id names no GPU of the snapshot, or several. */
+bool selection_check(const struct selection *selection, const struct snapshot *snapshot,
+                     struct error *error);
+
+/* Removes what is not chosen. A GPU's own figures still cover all of its processes. */
+void selection_apply(const struct selection *selection, struct snapshot *snapshot);

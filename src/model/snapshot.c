@@ -1,0 +1,144 @@
+#include "model/snapshot.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct process *process_list_add(struct process_list *list)
+{
+    return ARRAY_APPEND(list->items, list->count);
+}
+
+void process_list_append(struct process_list *list, const struct process *process)
+{
+    row_overlay(process_list_add(list)->values, process->values, PROCESS_FIELD_COUNT);
+}
+
+void process_list_finish(struct process_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        row_finish(list->items[i].values, PROCESS_FIELD_COUNT);
+    free(list->items);
+    *list = (struct process_list){0};
+}
+
+long process_pid(const struct process *process)
+{
+    return (long)value_or(&process->values[PROCESS_PID], 0);
+}
+
+const char *process_title(const struct process *process)
+{
+    const char *name = value_text_or(&process->values[PROCESS_NAME], NULL);
+    return value_text_or(&process->values[PROCESS_COMMAND], name);
+}
+
+bool process_is_on(const struct process *process, const struct instance *instance)
+{
+    return instance == NULL ||
+           value_equal(&process->values[PROCESS_MIG_INDEX], &instance->values[GPU_INDEX]);
+}
+
+struct instance *gpu_add_instance(struct gpu *gpu)
+{
+    return ARRAY_APPEND(gpu->instances, gpu->instance_count);
+}
+
+void gpu_clear_instances(struct gpu *gpu)
+{
+    for (size_t i = 0; i < gpu->instance_count; i++)
+        row_finish(gpu->instances[i].values, GPU_FIELD_COUNT);
+    free(gpu->instances);
+    gpu->instances = NULL;
+    gpu->instance_count = 0;
+}
+
+void gpu_copy(struct gpu *empty_target, const struct gpu *source)
+{
+    row_overlay(empty_target->values, source->values, GPU_FIELD_COUNT);
+    for (size_t i = 0; i < source->processes.count; i++)
+        process_list_append(&empty_target->processes, &source->processes.items[i]);
+    for (size_t i = 0; i < source->suspects.count; i++)
+        process_list_append(&empty_target->suspects, &source->suspects.items[i]);
+    for (size_t i = 0; i < source->instance_count; i++) {
+        struct instance *instance = gpu_add_instance(empty_target);
+        row_overlay(instance->values, source->instances[i].values, GPU_FIELD_COUNT);
+    }
+}
+
+static void clear_lists(struct gpu *gpu)
+{
+    process_list_finish(&gpu->processes);
+    process_list_finish(&gpu->suspects);
+    gpu_clear_instances(gpu);
+}
+
+void gpu_finish(struct gpu *gpu)
+{
+    row_finish(gpu->values, GPU_FIELD_COUNT);
+    clear_lists(gpu);
+}
+
+int gpu_index(const struct gpu *gpu)
+{
+    return (int)fmin(value_or(&gpu->values[GPU_INDEX], 0), GPU_LIMIT);
+}
+
+bool gpu_is_readable(const struct gpu *gpu)
+{
+    return value_is(&gpu->values[GPU_STATE], STATE_OK);
+}
+
+void gpu_set_unreadable(struct gpu *gpu, enum gpu_state state, const char *detail)
+{
+    static const enum value_status reasons[] = {
+        [STATE_LOST] = VALUE_LOST,
+        [STATE_UNRESPONSIVE] = VALUE_TIMED_OUT,
+        [STATE_DENIED] = VALUE_DENIED,
+        [STATE_ASLEEP] = VALUE_ASLEEP,
+    };
+    for (size_t i = 0; i < GPU_FIELD_COUNT; i++) {
+        if (gpu_table.fields[i].rate != RATE_CONSTANT || !value_known(&gpu->values[i]))
+            value_set_missing(&gpu->values[i], reasons[state]);
+    }
+    value_set(&gpu->values[GPU_STATE], state);
+    value_set_text(&gpu->values[GPU_STATE_DETAIL], detail);
+    clear_lists(gpu);
+}
+
+struct gpu *snapshot_add_gpu(struct snapshot *snapshot)
+{
+    return ARRAY_APPEND(snapshot->gpus, snapshot->gpu_count);
+}
+
+void snapshot_copy(struct snapshot *empty_target, const struct snapshot *source)
+{
+    row_overlay(empty_target->values, source->values, HOST_FIELD_COUNT);
+    for (size_t i = 0; i < source->gpu_count; i++)
+        gpu_copy(snapshot_add_gpu(empty_target), &source->gpus[i]);
+}
+
+void snapshot_finish(struct snapshot *snapshot)
+{
+    row_finish(snapshot->values, HOST_FIELD_COUNT);
+    for (size_t i = 0; i < snapshot->gpu_count; i++)
+        gpu_finish(&snapshot->gpus[i]);
+    free(snapshot->gpus);
+    *snapshot = (struct snapshot){0};
+}
+
+double snapshot_time(const struct snapshot *snapshot)
+{
+    return value_or(&snapshot->values[HOST_TIME], 0);
+}
+
+bool snapshot_has_fault(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->gpu_count; i++) {
+        const struct gpu *gpu = &snapshot->gpus[i];
+        if (!gpu_is_readable(gpu) && !value_is(&gpu->values[GPU_STATE], STATE_ASLEEP))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,67 @@
+/* One moment of one machine: what every source yields and every view takes.
+ * Each struct starts as {0}, owns all that it points to, and ends with its _finish(). */
+#pragma once
+
+#include "model/field.h"
+#include "model/value.h"
+
+enum {
+    GPU_LIMIT = 256,
+    MIG_INSTANCE_LIMIT = 64,
+    PID_LIMIT = 1 << 22
+};
+
+struct process {
+    struct value values[PROCESS_FIELD_COUNT];
+};
+
+struct process_list {
+    struct process *items;
+    size_t count;
+};
+
+/* A MIG instance has a GPU's fields. Its processes are on its GPU's list, with its index. */
+struct instance {
+    struct value values[GPU_FIELD_COUNT];
+};
+
+struct gpu {
+    struct value values[GPU_FIELD_COUNT];
+    struct process_list processes; /* largest first */
+    /* Unlisted processes that have the device open; looked for only when memory has no owner. */
+    struct process_list suspects;
+    struct instance *instances;
+    size_t instance_count;
+};
+
+struct snapshot {
+    struct value values[HOST_FIELD_COUNT];
+    struct gpu *gpus;
+    size_t gpu_count;
+};
+
+/* What an _add() returns is empty, and stays in place until the next _add() on the same owner. */
+struct process *process_list_add(struct process_list *list);
+void process_list_append(struct process_list *list, const struct process *process);
+void process_list_finish(struct process_list *list);
+long process_pid(const struct process *process);
+/* The command line, else the program's name, else NULL. */
+const char *process_title(const struct process *process);
+/* Whether it runs on this MIG instance. Every process is on NULL, the whole GPU. */
+bool process_is_on(const struct process *process, const struct instance *instance);
+
+struct instance *gpu_add_instance(struct gpu *gpu);
+void gpu_clear_instances(struct gpu *gpu);
+void gpu_copy(struct gpu *empty_target, const struct gpu *source);
+void gpu_finish(struct gpu *gpu);
+int gpu_index(const struct gpu *gpu);
+bool gpu_is_readable(const struct gpu *gpu);
+/* Keeps the identity and drops every figure that could be out of date. */
+void gpu_set_unreadable(struct gpu *gpu, enum gpu_state state, const char *detail);
+
+struct gpu *snapshot_add_gpu(struct snapshot *snapshot);
+void snapshot_copy(struct snapshot *empty_target, const struct snapshot *source);
+void snapshot_finish(struct snapshot *snapshot);
+double snapshot_time(const struct snapshot *snapshot);
+/* Whether a GPU is lost, unresponsive or denied. Asleep is no fault. */
+bool snapshot_has_fault(const struct snapshot *snapshot);

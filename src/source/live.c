@@ -1,0 +1,95 @@
+#include "base/clock.h"
+#include "base/memory.h"
+#include "source/source.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Just long enough for every field that is the difference of two samples. */
+#define WARM_UP_SECONDS 0.25
+/* A sample waits half its interval for a slow GPU, within these bounds. */
+#define LEAST_PATIENCE_SECONDS 0.25
+#define MOST_PATIENCE_SECONDS 2.0
+
+struct live_source {
+    struct source source;
+    struct source_listener listener;
+    struct sampler *sampler;
+    struct event *tick;
+    bool once;
+    bool warming_up;
+};
+
+static void on_tick(evutil_socket_t unused, short what, void *context)
+{
+    (void)unused, (void)what;
+    const struct live_source *self = context;
+    sampler_request(self->sampler);
+}
+
+static void on_snapshot(void *context, struct snapshot *snapshot)
+{
+    struct live_source *self = context;
+    if (self->warming_up) {
+        self->warming_up = false;
+        struct timeval pause = clock_timeval(WARM_UP_SECONDS);
+        evtimer_add(self->tick, &pause);
+        return;
+    }
+    self->listener.on_snapshot(self->listener.context, snapshot);
+    if (self->once)
+        self->listener.on_end(self->listener.context, NULL);
+}
+
+static void on_failure(void *context, const struct error *error)
+{
+    struct live_source *self = context;
+    event_del(self->tick);
+    self->listener.on_end(self->listener.context, error);
+}
+
+static void on_notice(void *context, const char *message)
+{
+    const struct live_source *self = context;
+    self->listener.on_notice(self->listener.context, message);
+}
+
+static void destroy(struct source *source)
+{
+    struct live_source *self = (struct live_source *)source;
+    sampler_destroy(self->sampler);
+    event_free(self->tick);
+    free(self);
+}
+
+static bool wants_costly_field(const struct field_set *wanted)
+{
+    for (size_t i = 0; i < GPU_FIELD_COUNT; i++) {
+        if (wanted->gpu[i] && gpu_table.fields[i].cost == COST_COSTLY)
+            return true;
+    }
+    return false;
+}
+
+struct source *live_source_create(struct event_base *events, struct sampler_options options,
+                                  double interval_seconds, struct source_listener listener)
+{
+    struct live_source *self = memory_new(1, sizeof *self);
+    self->source.destroy = destroy;
+    self->listener = listener;
+    self->once = interval_seconds == 0;
+    self->warming_up = self->once && wants_costly_field(&options.wanted);
+    options.patience_seconds =
+        self->once
+            ? options.timeout_seconds
+            : fmin(MOST_PATIENCE_SECONDS, fmax(LEAST_PATIENCE_SECONDS, interval_seconds / 2));
+    self->sampler = sampler_create(
+        events, &options, (struct sampler_listener){on_snapshot, on_failure, on_notice, self});
+    /* A persistent timer counts from when it was due, so samples do not drift. */
+    self->tick = event_new(events, -1, self->once ? 0 : EV_PERSIST, on_tick, self);
+    struct timeval interval = clock_timeval(interval_seconds);
+    event_add(self->tick, &interval);
+    if (!self->once)
+        event_base_once(events, -1, EV_TIMEOUT, on_tick, self, NULL);
+    return &self->source;
+}

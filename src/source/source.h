@@ -1,0 +1,30 @@
+/* Where snapshots come from. Every source looks alike: it calls its listener from the event loop,
+ * never from the function that creates it. */
+#pragma once
+
+#include "collect/sampler.h"
+#include "source/tape.h"
+
+struct source_listener {
+    /* The listener may change the snapshot; the source releases it. */
+    void (*on_snapshot)(void *context, struct snapshot *snapshot);
+    /* No more will come. The error is NULL at the natural end. */
+    void (*on_end)(void *context, const struct error *error);
+    void (*on_notice)(void *context, const char *message);
+    void *context;
+};
+
+struct source {
+    /* Not from within a listener. */
+    void (*destroy)(struct source *source);
+};
+
+/* This machine, every `interval_seconds`. With an interval of 0 it yields one snapshot, after a
+ * short pause if a costly field is wanted. */
+struct source *live_source_create(struct event_base *events, struct sampler_options options,
+                                  double interval_seconds, struct source_listener listener);
+
+/* Plays a tape, which it then owns, at `speed` times its own pace; INFINITY does not wait. With a
+ * speed of 0 it yields one snapshot: the last, or an endless tape's first. */
+struct source *playback_source_create(struct event_base *events, struct tape *tape, double speed,
+                                      struct source_listener listener);

@@ -1,0 +1,26 @@
+/* Snapshots that can be read at any pace: a recording, or the demo. */
+#pragma once
+
+#include "base/error.h"
+#include "model/snapshot.h"
+
+enum tape_result {
+    TAPE_SAMPLE,
+    TAPE_END,
+    TAPE_FAILED
+};
+
+struct tape {
+    enum tape_result (*next)(struct tape *tape, struct snapshot *empty, struct error *error);
+    /* Goes to some sample at or before this time, or to the first. NULL for a pipe. */
+    void (*seek)(struct tape *tape, double time);
+    void (*destroy)(struct tape *tape);
+    bool endless;
+    long skipped_lines; /* damaged ones, since the last seek */
+};
+
+/* The path must outlive the tape. Returns NULL on failure. */
+struct tape *recording_tape_open(const char *path, struct error *error);
+
+/* A simulated server, whose clock starts now. */
+struct tape *demo_tape_create(double interval_seconds);
