@@ -1,0 +1,76 @@
+# A thin front for CMake. `make help` lists the targets.
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+VENV := build/venv
+PYTEST := $(VENV)/bin/pytest
+C_FILES = $(shell find src sim tools tests -name '*.[ch]')
+MAKEFLAGS += --no-print-directory
+
+# $(call compile,DIRECTORY,CMAKE OPTIONS)
+compile = cmake -S . -B $(1) $(2) $(CMAKE_FLAGS) >/dev/null && \
+          cmake --build $(1) --parallel $(JOBS) -- -s
+
+.PHONY: all run test lint format bench hardware-check docs install clean help with-tools peers
+
+all: ## build build/gpuwhy
+	@$(call compile,build,)
+
+run: ## install what is missing, build, and run; shows the demo where there is no GPU
+	@tools/packages.sh build
+	@$(MAKE) all
+	@build/gpuwhy; status=$$?; \
+	if [ $$status = 1 ]; then \
+	    printf '\nNo GPU could be read, so this is `gpuwhy --demo`:\n\n'; build/gpuwhy --demo; \
+	elif [ $$status != 3 ]; then exit $$status; fi
+
+test: peers ## install what is missing, and run every test under ASan and UBSan
+	@$(call compile,build/sanitize,-DGPUWHY_TESTS=ON -DGPUWHY_SANITIZE=ON -DGPUWHY_WERROR=ON)
+	GPUWHY_BUILD=build/sanitize $(PYTEST) $(TESTS)
+
+lint: peers ## clang-format, clang-tidy, ruff and mypy
+	@tools/packages.sh lint
+	@cmake -S . -B build/lint -DGPUWHY_TESTS=ON >/dev/null
+	clang-format --dry-run --Werror $(C_FILES)
+	printf '%s\n' $(filter-out tests/abi/%,$(filter %.c,$(C_FILES))) | \
+	    xargs -n 8 -P $(JOBS) clang-tidy -p build/lint --quiet 2>/dev/null
+	[ ! -d build/peers/include ] || clang-tidy --quiet tests/abi/*.c -- \
+	    -Isrc -Isim -isystem build/peers/include 2>/dev/null
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/mypy
+
+format: $(VENV)/ready ## rewrite the code in the project's style
+	clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff format .
+
+bench: peers with-tools ## time gpuwhy beside the other monitors, on the simulator
+	$(VENV)/bin/python -m bench $(BENCH)
+
+hardware-check: with-tools ## on a real GPU: compare with nvidia-smi under a known load
+	python3 tools/hardware_check.py
+
+docs: all ## rewrite docs/fields.md from the field table
+	python3 tools/field_docs.py build/gpuwhy >docs/fields.md
+
+install: all ## copy the binary to $(PREFIX)/bin
+	DESTDIR=$(DESTDIR) cmake --install build --prefix $(PREFIX)
+
+clean: ## remove everything that was built or downloaded
+	rm -rf build
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
+
+with-tools:
+	@tools/packages.sh build
+	@$(call compile,build,-DGPUWHY_TESTS=ON)
+
+peers: $(VENV)/ready
+	@tools/packages.sh build test
+	@$(VENV)/bin/python tools/fetch_peers.py build/peers
+
+$(VENV)/ready: requirements-dev.txt
+	@tools/packages.sh build test
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@

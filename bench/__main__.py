@@ -1,0 +1,20 @@
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+from . import one_shot
+
+PARTS = {"one-shot": one_shot.run}
+
+
+def main() -> None:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    model = next((line.split(": ")[1] for line in lines if line.startswith("model name")), "")
+    print(f"SIMULATED driver, so these are each tool's own costs. {os.cpu_count()} x {model}")
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()
+
+
+main()

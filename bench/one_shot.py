@@ -1,0 +1,78 @@
+"""The time, memory and driver calls of printing the status once."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from .rig import GPUSTAT, GPUWHY, NVIDIA_SMI, NVITOP, count_calls, server, verdict
+
+TOOLS = {
+    "gpuwhy": [str(GPUWHY)],
+    "gpuwhy --processes": [str(GPUWHY), "--processes"],
+    "gpuwhy --json": [str(GPUWHY), "--json"],
+    "nvidia-smi": [str(NVIDIA_SMI)],
+    "gpustat": [str(GPUSTAT)],
+    "nvitop --once": [str(NVITOP), "--once"],
+}
+SECONDS_PER_TOOL = 3.0
+MOST_RUNS = 300
+
+
+def run_once(command: list[str], environment: dict[str, str]) -> float:
+    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    start = time.perf_counter()
+    _, status = os.waitpid(os.posix_spawn(command[0], command, environment, file_actions=quiet), 0)
+    if status != 0:
+        raise RuntimeError(f"{command} failed with wait status {status}")
+    return 1000 * (time.perf_counter() - start)
+
+
+def peak_mib(command: list[str], environment: dict[str, str]) -> float:
+    """Of the largest process. A child of Python would report Python's own peak, hence time(1)."""
+    timed = ["/usr/bin/time", "-f", "%M", *command]
+    return (
+        int(subprocess.run(timed, env=environment, capture_output=True).stderr.split()[-1]) / 1024
+    )
+
+
+def compare(title: str, environment: dict[str, str], names: list[str]) -> dict[str, float]:
+    """The tools take turns, so that a noisy moment hits them all."""
+    times: dict[str, list[float]] = {name: [] for name in names if Path(TOOLS[name][0]).exists()}
+    for _ in range(MOST_RUNS):
+        for name, runs in times.items():
+            if sum(runs) < 1000 * SECONDS_PER_TOOL:
+                runs.append(run_once(TOOLS[name], environment))
+    print(f"\n{title:<48}{'median ms':>10}{'runs':>6}{'peak MiB':>10}{'calls':>7}")
+    medians = {name: statistics.median(runs) for name, runs in times.items()}
+    for name in names:
+        if name not in times:
+            print(f"  {name}: not to be had here")
+            continue
+        log = Path(environment["HOME"], f"{name}.log")
+        peak = peak_mib(TOOLS[name], {**environment, "GPUWHY_SIM_LOG": str(log)})
+        figures = f"{medians[name]:>10.1f}{len(times[name]):>6}{peak:>10.1f}{count_calls(log):>7}"
+        print(f"  {name:<46}{figures}")
+    return medians
+
+
+def judge(medians: dict[str, float], peer: str, most: float) -> None:
+    if peer in medians:
+        ratio = medians["gpuwhy"] / medians[peer]
+        print(f"  goal: at most {most:g} x {peer}; it is {ratio:.3g} x, {verdict(ratio <= most)}")
+
+
+def run() -> None:
+    with server(8, 32) as environment:
+        medians = compare("One shot, 8 GPUs and 32 processes", environment, list(TOOLS))
+    judge(medians, "nvidia-smi", 1)
+    judge(medians, "gpustat", 0.01)
+    with server(64, 2000) as environment:
+        medians = compare("One shot, 64 GPUs and 2,000 processes", environment, list(TOOLS)[:4])
+    judge(medians, "nvidia-smi", 2)
+    for gpus in (1, 8):
+        with server(gpus, 4 * gpus, "fault delay=0.005") as environment:
+            compare(f"One shot, 5 ms a call, {gpus} GPU(s)", environment, ["gpuwhy", "nvidia-smi"])

@@ -1,0 +1,59 @@
+"""A simulated server with real processes on it, and the tools to measure."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+BUILD = Path("build").resolve()
+GPUWHY = BUILD / "gpuwhy"
+GPULOAD = BUILD / "tools/gpuload"
+NVIDIA_SMI = BUILD / "peers/bin/nvidia-smi"
+NVTOP = BUILD / "peers/bin/nvtop"
+GPUSTAT = BUILD / "venv/bin/gpustat"
+NVITOP = BUILD / "venv/bin/nvitop"
+
+
+def smi_version() -> str:
+    """nvidia-smi runs only on a driver of its own version."""
+    library = (BUILD / "peers/lib/libnvidia-ml.so.1").resolve()
+    return library.name.split(".so.")[1] if library.exists() else "535.261.03"
+
+
+@contextlib.contextmanager
+def server(gpus: int, processes: int, extra: str = "") -> Iterator[dict[str, str]]:
+    """Yields the environment in which a tool sees this server."""
+    sleepers = [subprocess.Popen(["sleep", "3600"]) for _ in range(processes)]
+    try:
+        with tempfile.TemporaryDirectory() as directory:
+            lines = [f"driver version={smi_version()} cuda=12020", extra]
+            for gpu in range(gpus):
+                lines.append("gpu util=90,60@5,95@10,70@15,99@20 power=500 unlisted=20")
+                lines += [f"process pid={p.pid} memory=2000 util=20" for p in sleepers[gpu::gpus]]
+            scenario = Path(directory, "server.sim")
+            scenario.write_text("\n".join(lines) + "\n")
+            yield {
+                "PATH": os.environ["PATH"],
+                "HOME": directory,
+                "LANG": "C.UTF-8",
+                "TERM": "xterm-256color",
+                "GPUWHY_SIM": str(scenario),
+                "LD_LIBRARY_PATH": str(BUILD / "sim/current"),
+            }
+    finally:
+        for sleeper in sleepers:
+            sleeper.kill()
+        for sleeper in sleepers:
+            sleeper.wait()
+
+
+def count_calls(log: Path) -> int:
+    return len(log.read_text().splitlines()) if log.exists() else 0
+
+
+def verdict(holds: bool) -> str:
+    return "met" if holds else "MISSED"

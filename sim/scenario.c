@@ -1,0 +1,177 @@
+#include "scenario.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define RECHECK_SECONDS 0.005
+
+/* An idle H100. */
+static const struct record defaults = {
+    "name=NVIDIA H100 80GB HBM3\0total=81559\0reserved=479\0unlisted=0\0util=0\0memory_busy=0\0"
+    "temperature=41\0memory_temperature=48\0power=69.85\0power_limit=700\0energy=1000\0fan=N/A\0"
+    "graphics_clock=345\0sm_clock=345\0memory_clock=2619\0video_clock=765\0sm_clock_max=1980\0"
+    "memory_clock_max=2619\0pstate=0\0reasons=1\0encoder=0\0decoder=0\0pcie_generation=5\0"
+    "pcie_generation_max=5\0pcie_width=16\0pcie_width_max=16\0pcie_rx=0\0pcie_tx=0\0ecc=1\0"
+    "ecc_corrected=0\0ecc_uncorrected=0\0compute_mode=0\0persistence=1\0mig=0\0numa_node=N/A\0"
+    "gpm=1\0sm_activity=0\0sm_occupancy=0\0tensor_activity=0\0dram_bandwidth=0\0memory=ok\0"
+    "processes=ok\0process_util=ok\0sample_rate=6\0"};
+
+double sim_now(void)
+{
+    return clock_wall();
+}
+
+void sim_sleep(double seconds)
+{
+    struct timespec span = clock_timespec(seconds);
+    while (seconds > 0 && nanosleep(&span, &span) != 0) {
+    }
+}
+
+const char *record_text(struct record record, const char *key)
+{
+    size_t length = strlen(key);
+    for (const char *word = record.words; word != NULL && *word != '\0'; word += strlen(word) + 1) {
+        if (*word == *key && strncmp(word, key, length) == 0 && word[length] == '=')
+            return word + length + 1;
+    }
+    return NULL;
+}
+
+double record_number(struct record record, const char *key, double fallback)
+{
+    const char *text = record_text(record, key);
+    return text != NULL ? strtod(text, NULL) : fallback;
+}
+
+nvml_status gpu_text(const struct sim_gpu *gpu, const char *key, const char **text)
+{
+    *text = record_text(gpu->record, key);
+    if (*text == NULL)
+        *text = record_text(defaults, key);
+    if (*text == NULL || strcmp(*text, "N/A") == 0)
+        return NVML_NOT_SUPPORTED;
+    if (strncmp(*text, "error:", strlen("error:")) == 0)
+        return (nvml_status)strtoul(*text + strlen("error:"), NULL, 10);
+    return NVML_OK;
+}
+
+double timeline_mean(const char *text, double from, double to)
+{
+    char *rest;
+    double value = strtod(text, &rest);
+    double sum = 0, since = from;
+    while (*rest == ',') {
+        double next = strtod(rest + 1, &rest);
+        double at = *rest == '@' ? scenario_current()->epoch + strtod(rest + 1, &rest) : 0;
+        if (at > to)
+            break;
+        sum += value * fmax(0, at - since);
+        since = fmax(since, at);
+        value = next;
+    }
+    return to > from ? (sum + value * (to - since)) / (to - from) : value;
+}
+
+/* Splits a line in place at spaces outside double quotes. It needs one spare byte at the end. */
+static void split_words(char *line)
+{
+    char *out = line;
+    bool quoted = false;
+    for (const char *in = line; *in != '\0'; in++) {
+        if (*in == '"')
+            quoted = !quoted;
+        else if (*in != ' ' || quoted)
+            *out++ = *in;
+        else if (out > line && out[-1] != '\0')
+            *out++ = '\0';
+    }
+    out[0] = out[1] = '\0';
+}
+
+static void add_process(struct sim_gpu *gpu, struct record record)
+{
+    const char *lists = record_text(record, "lists");
+    const char *memory = record_text(record, "memory");
+    bool unknown = memory != NULL && strcmp(memory, "N/A") == 0;
+    *ARRAY_APPEND(gpu->processes, gpu->process_count) = (struct sim_process){
+        .record = record,
+        .pid = (unsigned)record_number(record, "pid", 0),
+        .slot = (int)record_number(record, "slot", SIM_NO_SLOT),
+        .lists = lists != NULL ? lists : "C",
+        .bytes = unknown ? ~0ULL : (unsigned long long)(record_number(record, "memory", 0) * MIB),
+    };
+}
+
+static bool add_line(struct scenario *scenario, const char *kind)
+{
+    struct record record = {kind + strlen(kind) + 1};
+    struct sim_gpu *gpu = scenario->gpu_count > 0 ? &scenario->gpus[scenario->gpu_count - 1] : NULL;
+    if (strcmp(kind, "process") == 0 && gpu != NULL)
+        add_process(gpu, record);
+    else if (strcmp(kind, "gpu") == 0 && scenario->gpu_count < SIM_GPU_LIMIT)
+        scenario->gpus[scenario->gpu_count++].record = record;
+    else if (strcmp(kind, "instance") == 0 && gpu != NULL)
+        gpu->instances[(size_t)record_number(record, "slot", 0) % SIM_MIG_SLOTS] = record;
+    else if (strcmp(kind, "driver") == 0)
+        scenario->driver = record;
+    else if (strcmp(kind, "fault") == 0)
+        *ARRAY_APPEND(scenario->faults, scenario->fault_count) = record;
+    else
+        return *kind == '\0' || *kind == '#';
+    return true;
+}
+
+static struct scenario *load(const char *path, double epoch)
+{
+    FILE *file = fopen(path, "re");
+    if (file == NULL) {
+        perror("simulator: GPUWHY_SIM must name a scenario file");
+        abort();
+    }
+    struct scenario *scenario = memory_new(1, sizeof *scenario);
+    char *line = NULL;
+    size_t capacity = 0;
+    for (ssize_t length; (length = getline(&line, &capacity, file)) > 0;) {
+        char *words = memcpy(memory_new((size_t)length + 2, 1), line, strcspn(line, "\n"));
+        split_words(words);
+        if (!add_line(scenario, words)) {
+            fprintf(stderr, "simulator: %s: cannot use this line: %s", path, line);
+            abort();
+        }
+    }
+    free(line);
+    fclose(file);
+    scenario->epoch = record_number(scenario->driver, "epoch", epoch);
+    return scenario;
+}
+
+const struct scenario *scenario_current(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static const struct scenario *_Atomic current;
+    static _Atomic double checked_at;
+    static struct stat loaded;
+
+    double now = sim_now();
+    if (current != NULL && now - checked_at < RECHECK_SECONDS)
+        return current;
+    pthread_mutex_lock(&lock);
+    const char *path = getenv("GPUWHY_SIM") != NULL ? getenv("GPUWHY_SIM") : "";
+    struct stat status = loaded;
+    stat(path, &status);
+    if (current == NULL || memcmp(&status.st_mtim, &loaded.st_mtim, sizeof status.st_mtim) != 0 ||
+        status.st_ino != loaded.st_ino)
+        current = load(path, current != NULL ? current->epoch : now);
+    loaded = status;
+    checked_at = now;
+    pthread_mutex_unlock(&lock);
+    return current;
+}

@@ -1,0 +1,22 @@
+/* What runs on a GPU: the scenario's processes and timelines, plus real jobs (job_file.h). */
+#pragma once
+
+#include "call.h"
+#include "job_file.h"
+
+/* How often the simulated driver samples. */
+double workload_period(const struct device *device);
+
+/* The mean of a GPU's key between two wall times, with the jobs' share added. */
+nvml_status workload_mean(const struct device *device, const char *key, double from, double to,
+                          double *mean);
+
+struct workload_process {
+    struct sim_process listed;
+    const struct job_file *job; /* NULL for one of the scenario's */
+};
+
+/* The processes on a GPU, its MIG instances included. The caller frees the array. */
+struct workload_process *workload_processes(const struct device *device, size_t *count);
+
+double workload_process_percent(const struct workload_process *process, double from, double to);

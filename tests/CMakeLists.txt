@@ -1,0 +1,12 @@
+find_library(CMOCKA cmocka)
+if(NOT CMOCKA)
+  message(STATUS "cmocka (libcmocka-dev) is missing, so the unit tests are not built")
+  return()
+endif()
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE core ${CMOCKA})
+endforeach()

@@ -1,0 +1,79 @@
+"""The unit tests, the ABI, the layers, and the docs that are made from code."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from rig import BUILD, GPUWHY, PEERS, ROOT
+
+BELOW = {
+    "base": set(),
+    "model": {"base"},
+    "collect": {"base", "model"},
+    "analyze": {"base", "model"},
+    "format": {"base", "model", "analyze"},
+    "source": {"base", "model", "collect"},
+    "tui": {"base", "model", "analyze", "format"},
+}
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("tests/unit/test_*.c")))
+def test_unit(name):
+    done = subprocess.run([BUILD / "tests" / name], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def compile_abi_check(source_folder):
+    if not (PEERS / "include/nvml.h").exists():
+        pytest.skip("NVIDIA's nvml.h could not be fetched")
+    folders = [f"-I{folder}" for folder in (source_folder, ROOT / "sim", PEERS / "include")]
+    command = ["cc", "-fsyntax-only", *folders, ROOT / "tests/abi/check_abi.c"]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_our_declarations_agree_with_nvidias_header():
+    done = compile_abi_check(ROOT / "src")
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    "file, right, wrong",
+    [
+        ("nvml_abi.h", "total, reserved, free, used", "total, free, reserved, used"),
+        (
+            "nvml_calls.def",
+            "PowerUsage, nvml_handle, unsigned *",
+            "PowerUsage, nvml_handle, long *",
+        ),
+    ],
+)
+def test_the_abi_check_notices_a_mistake(tmp_path, file, right, wrong):
+    shutil.copytree(ROOT / "src", tmp_path / "src")
+    path = tmp_path / "src/collect" / file
+    path.write_text(path.read_text().replace(right, wrong))
+    assert "static assertion failed" in compile_abi_check(tmp_path / "src").stderr
+
+
+def test_includes_point_one_way():
+    for layer, allowed in BELOW.items():
+        for path in (ROOT / "src" / layer).glob("*"):
+            used = set(re.findall(r'#include "(\w+)/', path.read_text()))
+            assert used <= allowed | {layer}, path
+
+
+def test_the_field_page_is_up_to_date():
+    page = subprocess.check_output(
+        [sys.executable, ROOT / "tools/field_docs.py", GPUWHY], text=True
+    )
+    assert page == (ROOT / "docs/fields.md").read_text(), "run `make docs`"
+
+
+def test_the_installed_binary_shows_the_demo_by_itself(machine):
+    prefix = machine.directory / "prefix"
+    subprocess.run(
+        ["cmake", "--install", BUILD, "--prefix", prefix], check=True, capture_output=True
+    )
+    text = machine.text("--demo", program=prefix / "bin/gpuwhy", LD_LIBRARY_PATH="")
+    assert text.startswith("SIMULATED") and text.count("H100") == 8

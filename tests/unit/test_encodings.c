@@ -1,0 +1,148 @@
+#include "unit.h"
+
+#include "analyze/derive.h"
+#include "base/text.h"
+#include "format/snapshot_json.h"
+#include "format/status_view.h"
+#include "model/recording.h"
+#include "model/wire.h"
+#include "source/demo_server.h"
+
+#include <string.h>
+
+#define START_TIME 1700000000.0
+
+/* The demo, with GPUs that come, go and fail, and processes that come and go. */
+static void make_sample(struct snapshot *snapshot, int second, uint64_t *seed)
+{
+    demo_server_describe(START_TIME, second, snapshot);
+    struct gpu *gpu = &snapshot->gpus[random_below(seed, 8)];
+    switch (random_below(seed, 8)) {
+    case 0:
+        gpu_set_unreadable(gpu, STATE_LOST, "gone");
+        break;
+    case 1:
+        process_list_finish(&gpu->processes);
+        break;
+    case 2:
+        value_set(&process_list_add(&gpu->processes)->values[PROCESS_PID], 7);
+        break;
+    case 3:
+        value_set(&gpu_add_instance(gpu)->values[GPU_INDEX], 3);
+        break;
+    case 4:
+        gpu_finish(&snapshot->gpus[--snapshot->gpu_count]);
+        break;
+    default:
+        value_set_missing(&gpu->values[GPU_POWER], VALUE_NOT_ASKED);
+    }
+}
+
+static void assert_same(struct snapshot *left, struct snapshot *right)
+{
+    struct buffer left_text = {0}, right_text = {0};
+    derive_fields(left);
+    derive_fields(right);
+    snapshot_json_add(&left_text, left, false);
+    snapshot_json_add(&right_text, right, false);
+    assert_string_equal(left_text.data, right_text.data);
+    buffer_finish(&left_text);
+    buffer_finish(&right_text);
+}
+
+TEST(a_recording_gives_back_every_sample)
+{
+    struct recording writer = {0}, reader = {0};
+    uint64_t seed = 2;
+    for (int second = 0; second < 120; second++) {
+        struct snapshot written = {0}, read = {0};
+        struct buffer line = {0};
+        make_sample(&written, second, &seed);
+        recording_write_sample(&writer, &written, &line);
+        assert_int_equal(recording_read_line(&reader, line.data, line.length, &read),
+                         RECORDING_SAMPLE);
+        assert_same(&written, &read);
+        snapshot_finish(&written);
+        snapshot_finish(&read);
+        buffer_finish(&line);
+    }
+    recording_finish(&writer);
+    recording_finish(&reader);
+}
+
+static void assert_fits(struct snapshot *snapshot, int width)
+{
+    struct buffer view = {0};
+    derive_fields(snapshot);
+    status_view_add(&view, &(struct status_view){.processes = true}, snapshot,
+                    &(struct look){.width = width, .unicode = true});
+    assert_null(strchr(view.data, '\033'));
+    for (char *rest = view.data; rest != NULL;)
+        assert_true(styled_width(strsep(&rest, "\n")) <= width);
+    buffer_finish(&view);
+}
+
+static void damage(struct buffer *bytes, const char *alphabet, uint64_t *seed)
+{
+    for (uint32_t count = 1 + random_below(seed, 3); count > 0; count--) {
+        char *byte = &bytes->data[random_below(seed, (uint32_t)bytes->length)];
+        if (alphabet != NULL)
+            *byte = alphabet[random_below(seed, (uint32_t)strlen(alphabet))];
+        else
+            *byte = (char)random_below(seed, 256);
+    }
+}
+
+TEST(a_damaged_recording_line_is_refused_or_shown_harmlessly)
+{
+    uint64_t seed = 3;
+    int shown = 0;
+    for (int round = 0; round < 400; round++) {
+        struct recording recording = {0};
+        struct snapshot sample = {0};
+        struct buffer line = {0};
+        make_sample(&sample, round, &seed);
+        recording_write_sample(&recording, &sample, &line);
+        snapshot_finish(&sample);
+        damage(&line, "0199e-.\"{[,n", &seed);
+        if (recording_read_line(&recording, line.data, line.length, &sample) == RECORDING_SAMPLE) {
+            assert_fits(&sample, 2 + (int)random_below(&seed, 120));
+            shown++;
+        }
+        snapshot_finish(&sample);
+        recording_finish(&recording);
+        buffer_finish(&line);
+    }
+    assert_in_range(shown, 40, 360);
+}
+
+TEST(a_damaged_message_from_the_helper_is_refused_or_shown_harmlessly)
+{
+    uint64_t seed = 4;
+    int refused = 0;
+    for (int round = 0; round < 1000; round++) {
+        struct snapshot sample = {0};
+        struct buffer bytes = {0};
+        make_sample(&sample, round, &seed);
+        wire_put_gpu(&bytes, &sample.gpus[0]);
+        damage(&bytes, NULL, &seed);
+        struct wire wire = {bytes.data, bytes.length, false};
+        wire_get_gpu(&wire, snapshot_add_gpu(&sample));
+        refused += wire.failed;
+        assert_fits(&sample, 80);
+        snapshot_finish(&sample);
+        buffer_finish(&bytes);
+    }
+    assert_in_range(refused, 100, 900);
+}
+
+int main(void)
+{
+    text_setup();
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_recording_gives_back_every_sample),
+        cmocka_unit_test(a_damaged_recording_line_is_refused_or_shown_harmlessly),
+        cmocka_unit_test(a_damaged_message_from_the_helper_is_refused_or_shown_harmlessly),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
