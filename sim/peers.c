@@ -85,6 +85,14 @@ nvml_status nvmlDeviceGetDriverModel(nvml_handle handle, unsigned *current, unsi
     return NVML_NOT_SUPPORTED;
 }
 
+nvml_status nvmlDeviceGetSupportedClocksThrottleReasons(nvml_handle handle,
+                                                        unsigned long long *mask)
+{
+    BEGIN_DEVICE(handle);
+    *mask = 0x1FF;
+    return NVML_OK;
+}
+
 nvml_status nvmlGetExcludedDeviceCount(unsigned *count)
 {
     *count = 0;

@@ -164,7 +164,9 @@ const struct scenario *scenario_current(void)
     if (current != NULL && now - checked_at < RECHECK_SECONDS)
         return current;
     pthread_mutex_lock(&lock);
-    const char *path = getenv("GPUWHY_SIM") != NULL ? getenv("GPUWHY_SIM") : "";
+    const char *path = getenv("GPUWHY_SIM");
+    if (path == NULL)
+        path = "";
     struct stat status = loaded;
     stat(path, &status);
     if (current == NULL || memcmp(&status.st_mtim, &loaded.st_mtim, sizeof status.st_mtim) != 0 ||

@@ -14,7 +14,7 @@ from pathlib import Path
 
 # Each package, and where its files go: {pattern inside the package: name in the folder}.
 DEBIAN_PACKAGES = {
-    "nvidia-smi": {"**/nvidia-smi": "bin/nvidia-smi"},
+    "nvidia-smi": {"usr/lib/**/nvidia-smi": "bin/nvidia-smi"},
     "nvtop": {"**/bin/nvtop": "bin/nvtop"},
     "libnvidia-ml1": {"**/libnvidia-ml.so.1": "lib/libnvidia-ml.so.1"},
 }

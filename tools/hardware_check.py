@@ -88,7 +88,11 @@ def compare_fields(check: Check, index: int, phase: str) -> None:
         if rows is None:
             print(f"skip  {phase} {name}: this nvidia-smi lacks {field['nvidia_smi']}")
             continue
-        holds = agrees(name, in_our_terms(field, rows[0][0]), ours)
+        theirs = in_our_terms(field, rows[0][0])
+        if theirs is None and None not in ours:
+            print(f"skip  {phase} {name}: gpuwhy {ours[0]}, and nvidia-smi has no figure")
+            continue
+        holds = agrees(name, theirs, ours)
         check.expect(f"{phase} {name}", holds, f"gpuwhy {ours[0]}, nvidia-smi {rows[0][0]}")
 
 

@@ -17,6 +17,7 @@ enum {
 };
 
 struct probe {
+    struct value values[GPU_FIELD_COUNT];
     struct nvml_target target;
     const struct nvml_reader *reader;
     struct nvml_process_space space;
@@ -77,7 +78,7 @@ static void time_step(json_t *results, struct probe *probe, probe_step *step, co
         seconds[i] = clock_monotonic() - start;
     }
     add_result(results, call, gpu_table.fields[field].name,
-               value_status_name(probe->target.values[field].status), seconds, REPEATS);
+               value_status_name(probe->values[field].status), seconds, REPEATS);
 }
 
 static void add_once(json_t *results, const char *call, double start)
@@ -89,8 +90,7 @@ int main(int argc, char **argv)
 {
     static struct nvml_library library;
     static struct snapshot host;
-    static struct gpu gpu;
-    static struct probe probe = {.target = {&library, NULL, gpu.values}};
+    static struct probe probe = {.target = {&library, NULL, probe.values}};
     struct error error;
     double start = clock_monotonic();
     if (!nvml_library_start(&library, host.values, &error)) {
@@ -109,10 +109,10 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     field_set_add_up_to(&probe.wanted, COST_COSTLY);
-    for (probe.reader = nvml_readers; probe.reader < nvml_readers + nvml_reader_count;
-         probe.reader++)
-        time_step(results, &probe, read_field, nvml_call_name(probe.reader->call),
-                  probe.reader->field);
+    for (size_t i = 0; i < nvml_reader_count; i++) {
+        const struct nvml_reader *reader = probe.reader = &nvml_readers[i];
+        time_step(results, &probe, read_field, nvml_call_name(reader->call), reader->field);
+    }
     time_step(results, &probe, read_lists, "the three process lists", GPU_PROCESS_COUNT);
     time_step(results, &probe, read_process_load, "nvmlDeviceGetProcessUtilization",
               GPU_PROCESS_COUNT);

@@ -28,6 +28,7 @@ static struct helper_crash *crash_record;
 
 static void on_crash(int signal_number)
 {
+    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it only reads a variable */
     crash_record->lane = lane_current();
     crash_record->signal_number = signal_number;
     _exit(EXIT_FAILURE);
@@ -109,6 +110,7 @@ static void dispatch(struct helper *helper, enum message_kind kind, struct wire 
 {
     if (kind == REQUEST_START) {
         post(helper, LANE_DRIVER, helper_start_driver, body->next, body->remaining);
+        post(helper, LANE_PROCESSES, helper_prepare_processes, "", 0);
     } else if (kind == REQUEST_PROCESSES) {
         post(helper, LANE_PROCESSES, helper_read_processes, body->next, body->remaining);
     } else if (kind == REQUEST_GPUS) {

@@ -155,6 +155,14 @@ static void put_suspects(struct helper_state *state, const struct field_set *wan
     pid_set_finish(&owners);
 }
 
+void helper_prepare_processes(struct lane *lane, const struct buffer *request)
+{
+    (void)request;
+    struct helper_state *state = lane->context;
+    if (state->processes == NULL)
+        state->processes = process_table_create();
+}
+
 void helper_read_processes(struct lane *lane, const struct buffer *request)
 {
     struct helper_state *state = lane->context;
@@ -165,9 +173,8 @@ void helper_read_processes(struct lane *lane, const struct buffer *request)
     for (size_t count = wire_get_count(&body, PID_LIMIT); count > 0; count--)
         pid_set_add(&listed, (long)wire_get_count(&body, PID_LIMIT));
 
-    if (state->processes == NULL)
-        state->processes = process_table_create(state->driver_translates_pids);
-    process_table_update(state->processes, &wanted, listed.pids, listed.count);
+    helper_prepare_processes(lane, request);
+    process_table_update(state->processes, &wanted, &listed, state->driver_translates_pids);
     struct value host[HOST_FIELD_COUNT] = {0};
     machine_read_load(&state->load, &wanted, host);
 

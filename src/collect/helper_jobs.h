@@ -33,6 +33,8 @@ struct helper_state {
 void helper_start_driver(struct lane *lane, const struct buffer *request);
 /* Its request is the field set alone. */
 void helper_read_gpu(struct lane *lane, const struct buffer *request);
+/* Uses the wait for the driver to load what user names need. It sends no reply. */
+void helper_prepare_processes(struct lane *lane, const struct buffer *request);
 void helper_read_processes(struct lane *lane, const struct buffer *request);
 void helper_stop_driver(struct lane *lane, const struct buffer *request);
 

@@ -86,7 +86,7 @@ void nvidia_kernel_identify(struct gpu *gpu, size_t count)
 {
     struct snapshot inventory = {0};
     nvidia_kernel_list_gpus(&inventory);
-    if (inventory.gpu_count == count) {
+    if (inventory.gpu_count == count && inventory.gpus != NULL) {
         const struct gpu *listed = &inventory.gpus[gpu_index(gpu)];
         struct buffer file = {0};
         sysroot_read(&file, "/proc/driver/nvidia/gpus/%s/information", kernel_address(listed).text);

@@ -62,11 +62,11 @@ nvml_status nvml_mig_read(struct nvml_mig *mig, const struct nvml_target *parent
                           struct gpu *gpu)
 {
     nvml_status status = mig->slots == NULL ? count_slots(mig, parent) : NVML_OK;
-    if (status == NVML_OK)
-        value_set(&gpu->values[GPU_PROCESS_COUNT], 0);
-    else
+    if (status != NVML_OK) {
         value_set_missing(&gpu->values[GPU_PROCESS_COUNT], nvml_status_reason(status));
-
+        return nvml_status_is_fatal(status) ? status : NVML_OK;
+    }
+    value_set(&gpu->values[GPU_PROCESS_COUNT], 0);
     for (size_t i = 0; i < mig->slot_count && !nvml_status_is_fatal(status); i++) {
         struct nvml_mig_slot *slot = &mig->slots[i];
         struct nvml_target target = {parent->library, NULL, slot->values};

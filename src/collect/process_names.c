@@ -6,6 +6,7 @@
 
 #include <pwd.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     PASSWD_SPACE = 16384
@@ -26,6 +27,9 @@ void process_names_init(struct process_names *names)
 {
     *names = (struct process_names){.user_lookups.function = look_up_user,
                                     .command_lookups.function = procfs_read_command};
+    /* The first lookup loads the name service, and our own name is the likeliest to be needed. */
+    ARRAY_APPEND(names->users, names->user_count)->key = getuid();
+    lookups_run(&names->user_lookups, names->users, 1);
 }
 
 static long uid_of(const struct process *process)

@@ -29,17 +29,16 @@ struct process_table {
     size_t count;
     struct process_names names;
     struct buffer scratch;
-    bool in_namespace, driver_translates_pids;
+    bool in_namespace;
     double boot_time, ticks_per_second, page_bytes;
     double now;
 };
 
-struct process_table *process_table_create(bool driver_translates_pids)
+struct process_table *process_table_create(void)
 {
     struct process_table *table = memory_new(1, sizeof *table);
     process_names_init(&table->names);
     table->in_namespace = machine_in_pid_namespace();
-    table->driver_translates_pids = driver_translates_pids;
     table->boot_time = machine_boot_time();
     table->ticks_per_second = (double)sysconf(_SC_CLK_TCK);
     table->page_bytes = (double)sysconf(_SC_PAGESIZE);
@@ -167,9 +166,8 @@ static bool can_be_gpu_user(long pid, bool benefit_of_doubt)
 
 /* In a container the driver may give the host's PIDs, and one of those can be the PID of an
  * unrelated process here. A driver that translates PIDs never lists one that we cannot find. */
-static void verify_entries(struct process_table *table)
+static void verify_entries(struct process_table *table, bool translated)
 {
-    bool translated = table->driver_translates_pids;
     for (size_t i = 0; i < table->count; i++) {
         if (value_is(&table->entries[i]->process.values[PROCESS_STATE], PROCESS_HIDDEN))
             translated = false;
@@ -232,14 +230,14 @@ static void keep_only(struct process_table *table, const long *pids, size_t coun
 }
 
 void process_table_update(struct process_table *table, const struct field_set *wanted,
-                          const long *pids, size_t count)
+                          const struct pid_set *pids, bool translated)
 {
     table->now = clock_monotonic();
-    keep_only(table, pids, count);
-    for (size_t i = 0; i < count; i++)
+    keep_only(table, pids->pids, pids->count);
+    for (size_t i = 0; i < table->count; i++)
         read_entry(table, table->entries[i]);
     if (table->in_namespace)
-        verify_entries(table);
+        verify_entries(table, translated);
     read_slow_fields(table, wanted);
 }
 

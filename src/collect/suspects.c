@@ -42,7 +42,7 @@ struct suspects {
 struct suspects *suspects_create(void)
 {
     struct suspects *suspects = memory_new(1, sizeof *suspects);
-    suspects->table = process_table_create(true);
+    suspects->table = process_table_create();
     return suspects;
 }
 
@@ -101,7 +101,7 @@ void suspects_update(struct suspects *suspects, const struct field_set *wanted,
             pid_set_add(&pids, suspects->holders[i].pid);
     }
     pid_set_sort(&pids);
-    process_table_update(suspects->table, wanted, pids.pids, pids.count);
+    process_table_update(suspects->table, wanted, &pids, true);
     pid_set_finish(&pids);
 }
 

@@ -32,11 +32,11 @@ static bool parse_bus_id(const char *text, unsigned long *address)
     if (strchr(text, ':') == NULL)
         return false;
     *address = 0;
-    char *end;
-    for (;; text = end + 1) {
+    char *end, separator = '\0';
+    for (;; separator = *end, text = end + 1) {
         *address = (*address << PART_BITS) + strtoul(text, &end, HEXADECIMAL);
         if (end == text || (*end != ':' && *end != '.'))
-            return end != text && *end == '\0' && text[-1] == '.';
+            return end != text && *end == '\0' && separator == '.';
     }
 }
 

@@ -56,7 +56,7 @@ def test_a_process_on_several_lists_counts_once(machine):
     assert memory_by_pid(gpu) == [(11, 500), (12, 40)] and gpu["memory_unattributed_bytes"] == 0
 
 
-def test_a_list_that_grows_between_calls_is_read_whole(machine):
+def test_a_list_that_grows_between_calls_is_read_whole(machine, root):
     machine.simulate("gpu list_growth=600", *(f"process pid={n} memory=1" for n in range(1, 951)))
     assert len(machine.gpus()[0]["processes"]) == 950
 
@@ -104,7 +104,7 @@ def test_only_what_is_shown_is_collected(machine):
 def test_gpus_are_read_in_parallel(machine):
     """GPU 0 answers only once GPU 1 has been read to its end."""
     machine.simulate("gpu", "gpu", f"fault gpu=0 do=hang until={machine.directory}/go")
-    watch = machine.watch("--timeout", 50)
+    watch = machine.watch("--timeout", "50")
     eventually(lambda: ("nvmlDeviceGetComputeRunningProcesses_v2", 1) in machine.calls())
     (machine.directory / "go").touch()
     assert [gpu["state"] for gpu in watch.next()] == ["ok", "ok"]

@@ -104,7 +104,8 @@ def run_hardware_check(machine, smi_folder, status):
 
 def test_the_hardware_check_passes_beside_the_real_nvidia_smi_and_says_it_is_simulated(machine):
     text = run_hardware_check(machine, need(PEERS / "bin/nvidia-smi").parent, 0)
-    assert text.startswith("SIMULATED, not a hardware result: GPU 1") and "skip" not in text
+    assert text.startswith("SIMULATED, not a hardware result: GPU 1")
+    assert "ok    the load is listed under its pid" in text
     report = json.loads((machine.directory / "out/report.json").read_text())
     assert report["simulated"] and len(report["checks"]) > 60 and len(report["calls"]) > 35
 

@@ -176,8 +176,9 @@ def test_watch_redraws_in_place_and_gives_the_terminal_back(server, terminal):
     screen = terminal.wait_until(lambda screen: "66°C" in screen and "!" not in screen)
     assert screen.count("USED BY") == 1
     terminal.resize(50, 4)
-    terminal.wait_for("3 more lines")
+    terminal.wait_for("4 more lines")
     terminal.resize(80, 24)
+    terminal.wait_for("POWER")
     terminal.press("C-z")
     terminal.wait_until_restored()
     terminal.type("fg")
