@@ -20,4 +20,4 @@ struct command {
     int (*run)(const struct options *options);
 };
 
-extern const struct command status_command, record_command, fields_command;
+extern const struct command status_command, top_command, record_command, fields_command;

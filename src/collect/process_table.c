@@ -21,7 +21,7 @@ struct entry {
     double cpu_ticks, cpu_read_at;
     double slow_fields_due_at;
     bool slow_fields_due;
-    bool verified; /* it is the process that the driver means */
+    bool believed; /* in a container, it is taken to be the process that the driver means */
 };
 
 struct process_table {
@@ -55,9 +55,10 @@ static void reset(struct entry *entry)
 static void set_absent(struct entry *entry, enum process_state state)
 {
     static const enum process_field from_procfs[] = {
-        PROCESS_USER,       PROCESS_UID,         PROCESS_NAME,      PROCESS_COMMAND,
-        PROCESS_CPU,        PROCESS_HOST_MEMORY, PROCESS_THREADS,   PROCESS_PARENT,
-        PROCESS_START_TIME, PROCESS_START_TICKS, PROCESS_CONTAINER, PROCESS_SLURM_JOB,
+        PROCESS_USER,        PROCESS_UID,         PROCESS_NAME,      PROCESS_COMMAND,
+        PROCESS_CPU,         PROCESS_HOST_MEMORY, PROCESS_THREADS,   PROCESS_PARENT,
+        PROCESS_START_TIME,  PROCESS_START_TICKS, PROCESS_CONTAINER, PROCESS_SLURM_JOB,
+        PROCESS_PARENT_NAME, PROCESS_VERIFIED,
     };
     reset(entry);
     struct value *values = entry->process.values;
@@ -106,6 +107,10 @@ static void apply_stat(const struct process_table *table, struct entry *entry,
     }
     value_set_missing(&name, VALUE_NOT_ASKED);
     value_set(&values[PROCESS_STATE], PROCESS_RUNNING);
+    if (!table->in_namespace)
+        value_set(&values[PROCESS_VERIFIED], true);
+    if (!value_is(&values[PROCESS_PARENT], (double)stat->parent_pid))
+        entry->slow_fields_due = true;
     value_set(&values[PROCESS_PARENT], (double)stat->parent_pid);
     value_set(&values[PROCESS_THREADS], (double)stat->thread_count);
     value_set(&values[PROCESS_HOST_MEMORY], stat->resident_pages * table->page_bytes);
@@ -156,12 +161,16 @@ static bool is_running(const struct entry *entry)
     return value_is(&entry->process.values[PROCESS_STATE], PROCESS_RUNNING);
 }
 
-static bool can_be_gpu_user(long pid, bool benefit_of_doubt)
+static void verify(struct entry *entry, bool benefit_of_doubt)
 {
     struct open_devices devices;
-    if (!procfs_read_open_devices(pid, &devices))
-        return benefit_of_doubt;
-    return devices.any || (benefit_of_doubt && !sysroot_exists("/dev/nvidiactl"));
+    bool readable = procfs_read_open_devices(process_pid(&entry->process), &devices);
+    bool disproved = readable && !devices.any && sysroot_exists("/dev/nvidiactl");
+    entry->believed = devices.any || (benefit_of_doubt && !disproved);
+    if (entry->believed)
+        value_set(&entry->process.values[PROCESS_VERIFIED], devices.any);
+    else
+        set_absent(entry, PROCESS_HIDDEN);
 }
 
 /* In a container the driver may give the host's PIDs, and one of those can be the PID of an
@@ -174,12 +183,18 @@ static void verify_entries(struct process_table *table, bool translated)
     }
     for (size_t i = 0; i < table->count; i++) {
         struct entry *entry = table->entries[i];
-        if (!is_running(entry) || entry->verified)
-            continue;
-        entry->verified = can_be_gpu_user(process_pid(&entry->process), translated);
-        if (!entry->verified)
-            set_absent(entry, PROCESS_HIDDEN);
+        if (is_running(entry) && !entry->believed)
+            verify(entry, translated);
     }
+}
+
+static void read_parent_name(struct process_table *table, struct value *values)
+{
+    struct procfs_stat parent;
+    if (procfs_read_stat(&table->scratch, (long)values[PROCESS_PARENT].number, &parent))
+        value_set_bytes(&values[PROCESS_PARENT_NAME], parent.name, parent.name_length);
+    else
+        value_set_missing(&values[PROCESS_PARENT_NAME], VALUE_HIDDEN);
 }
 
 static void read_slow_fields(struct process_table *table, const struct field_set *wanted)
@@ -192,6 +207,8 @@ static void read_slow_fields(struct process_table *table, const struct field_set
             continue;
         entry->slow_fields_due_at = table->now + FIELD_SLOW_SECONDS;
         due[count++] = &entry->process;
+        if (wanted->process[PROCESS_PARENT_NAME])
+            read_parent_name(table, entry->process.values);
         if (wanted->process[PROCESS_CONTAINER] || wanted->process[PROCESS_SLURM_JOB]) {
             sysroot_read(&table->scratch, "/proc/%ld/cgroup", process_pid(&entry->process));
             procfs_parse_cgroup(buffer_text(&table->scratch), &entry->process);

@@ -118,6 +118,21 @@ const char *cell_memory_style(double share)
     return share >= NEARLY_FULL_SHARE ? RED : CYAN;
 }
 
+const char *cell_throttle(const struct value *values)
+{
+    unsigned reasons = (unsigned)value_or(&values[GPU_CLOCK_REASONS], 0);
+    /* Idle cards raise these bits as they change their clocks, which slows nobody down. */
+    if (value_is(&values[GPU_UTILIZATION], 0) || (reasons & REASON_IDLE))
+        return "";
+    if (reasons & (REASON_SOFTWARE_THERMAL | REASON_HARDWARE_THERMAL))
+        return BOLD_RED "too hot";
+    if (reasons & REASON_POWER_BRAKE)
+        return BOLD_RED "power brake";
+    if (reasons & REASON_HARDWARE_SLOWDOWN)
+        return BOLD_RED "HW slowdown";
+    return reasons & REASON_POWER_CAP ? DIM "power cap" : "";
+}
+
 void cell_add_bar(struct buffer *out, double share, int width, const struct look *look)
 {
     static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};

@@ -22,6 +22,9 @@ struct label cell_memory(const struct value *values);
 double cell_memory_share(const struct value *values);
 const char *cell_memory_style(double share);
 
+/* What is slowing the clocks down, or "" if nothing is that matters. */
+const char *cell_throttle(const struct value *values);
+
 /* A bar of exactly `width` columns, filled to a share from 0 to 1. */
 void cell_add_bar(struct buffer *out, double share, int width, const struct look *look);
 

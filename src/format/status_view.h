@@ -16,7 +16,5 @@ void status_view_add(struct buffer *out, const struct status_view *view,
                      const struct snapshot *snapshot, const struct look *look);
 
 /* The first line's text: the machine, its driver, the time, and where the figures come from. */
-void status_view_add_heading(struct buffer *out, const struct snapshot *snapshot, bool replayed);
-
-/* "lost: the driver cannot reach it" */
-void status_view_add_trouble(struct buffer *out, const struct gpu *gpu);
+void status_view_add_heading(struct buffer *out, const struct snapshot *snapshot, bool replayed,
+                             bool with_driver);

@@ -33,7 +33,12 @@ static int natural_width(const struct table *table, size_t column)
     if (widest == 0 && table->columns[column].optional)
         return 0;
     int title = styled_width(table->columns[column].title);
-    return title > widest ? title : widest;
+    widest = title > widest ? title : widest;
+    if (table->widest_so_far == NULL)
+        return widest;
+    if (widest > table->widest_so_far[column])
+        table->widest_so_far[column] = widest;
+    return table->widest_so_far[column];
 }
 
 static int spare_width(const struct table *table, size_t column)

@@ -25,6 +25,7 @@ struct table_row {
 struct table {
     const struct column *columns;
     size_t column_count;
+    int *widest_so_far; /* if set, it keeps columns from narrowing between frames */
     struct table_row *rows;
     size_t row_count;
     int widths[TABLE_COLUMN_LIMIT]; /* set by table_fit(); 0 for a column that is left out */

@@ -62,6 +62,13 @@ static void destroy(struct source *source)
     free(self);
 }
 
+void live_source_refresh(struct source *source, const struct field_set *wanted)
+{
+    const struct live_source *self = (struct live_source *)source;
+    sampler_set_wanted(self->sampler, wanted);
+    sampler_request(self->sampler);
+}
+
 static bool wants_costly_field(const struct field_set *wanted)
 {
     for (size_t i = 0; i < GPU_FIELD_COUNT; i++) {

@@ -1,6 +1,7 @@
+#include "source/playback.h"
+
 #include "base/clock.h"
 #include "base/memory.h"
-#include "source/source.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -8,19 +9,22 @@
 /* A longer gap in a recording would look like a freeze. */
 #define LONGEST_PAUSE_SECONDS 10.0
 
-struct playback_source {
+struct playback {
     struct source source;
     struct source_listener listener;
     struct tape *tape;
     struct event *tick;
-    double speed;
+    struct playback_state state;
+    bool holds_at_end;
+
     struct snapshot upcoming;
     bool has_upcoming;
-    double due_at;
+    bool has_played;
+    bool owes_sample; /* the next is due at once, even in a pause */
+    double played_time, played_at;
 };
 
-static void end(struct playback_source *self, enum tape_result result, struct error *error,
-                bool had_samples)
+static void end(struct playback *self, enum tape_result result, struct error *error)
 {
     long skipped = self->tape->skipped_lines;
     if (skipped > 0) {
@@ -29,78 +33,200 @@ static void end(struct playback_source *self, enum tape_result result, struct er
                      skipped == 1 ? "" : "s");
         self->listener.on_notice(self->listener.context, notice.message);
     }
-    if (result == TAPE_END && !had_samples) {
+    if (result == TAPE_END && !self->has_played) {
         error_format(error, "the recording has no whole sample");
         result = TAPE_FAILED;
     }
-    self->listener.on_end(self->listener.context, result == TAPE_FAILED ? error : NULL);
+    self->state.at_end = true;
+    self->state.seeking = false;
+    if (result == TAPE_FAILED || !self->holds_at_end)
+        self->listener.on_end(self->listener.context, result == TAPE_FAILED ? error : NULL);
 }
 
-static void play_last(evutil_socket_t unused, short what, void *context)
+/* Leaves the last sample, or an endless tape's next, as the upcoming one. */
+static enum tape_result read_last(struct playback *self, struct error *error)
 {
-    (void)unused, (void)what;
-    struct playback_source *self = context;
     struct tape *tape = self->tape;
     if (!tape->endless && tape->seek != NULL)
         tape->seek(tape, INFINITY);
-    struct error error;
     enum tape_result result;
     do {
         struct snapshot sample = {0};
-        result = tape->next(tape, &sample, &error);
+        result = tape->next(tape, &sample, error);
         if (result == TAPE_SAMPLE) {
             snapshot_finish(&self->upcoming);
             self->upcoming = sample;
             self->has_upcoming = true;
         }
     } while (result == TAPE_SAMPLE && !tape->endless);
-    if (self->has_upcoming)
-        self->listener.on_snapshot(self->listener.context, &self->upcoming);
-    end(self, result, &error, self->has_upcoming);
+    return result;
 }
 
+static void drop_upcoming(struct playback *self)
+{
+    snapshot_finish(&self->upcoming);
+    self->has_upcoming = false;
+}
+
+static void play_upcoming(struct playback *self)
+{
+    self->has_played = true;
+    self->owes_sample = false;
+    self->played_time = snapshot_time(&self->upcoming);
+    self->listener.on_snapshot(self->listener.context, &self->upcoming);
+    drop_upcoming(self);
+}
+
+static void play_last(evutil_socket_t unused, short what, void *context)
+{
+    (void)unused, (void)what;
+    struct playback *self = context;
+    struct error error;
+    enum tape_result result = read_last(self, &error);
+    if (self->has_upcoming)
+        play_upcoming(self);
+    end(self, result, &error);
+}
+
+static void wake_in(struct playback *self, double seconds)
+{
+    struct timeval span = clock_timeval(seconds);
+    evtimer_add(self->tick, &span);
+}
+
+static double due_at(const struct playback *self)
+{
+    double pause = fmax(0, snapshot_time(&self->upcoming) - self->played_time) / self->state.speed;
+    return self->played_at + (self->tape->endless ? pause : fmin(pause, LONGEST_PAUSE_SECONDS));
+}
+
+/* One sample at a turn of the loop, so that keys and signals get theirs. */
 static void play_next(evutil_socket_t unused, short what, void *context)
 {
     (void)unused, (void)what;
-    struct playback_source *self = context;
-    bool had_samples = self->has_upcoming;
-    double shown_time = snapshot_time(&self->upcoming);
-    if (had_samples)
-        self->listener.on_snapshot(self->listener.context, &self->upcoming);
-    snapshot_finish(&self->upcoming);
-
-    struct error error;
-    enum tape_result result = self->tape->next(self->tape, &self->upcoming, &error);
-    self->has_upcoming = result == TAPE_SAMPLE;
+    struct playback *self = context;
     if (!self->has_upcoming) {
-        end(self, result, &error, had_samples);
-        return;
+        struct error error;
+        enum tape_result result = self->tape->next(self->tape, &self->upcoming, &error);
+        self->has_upcoming = result == TAPE_SAMPLE;
+        if (!self->has_upcoming) {
+            end(self, result, &error);
+            return;
+        }
     }
-    double pause = had_samples ? (snapshot_time(&self->upcoming) - shown_time) / self->speed : 0;
-    if (!self->tape->endless)
-        pause = fmin(pause, LONGEST_PAUSE_SECONDS);
+    if (snapshot_time(&self->upcoming) > self->state.seek_time && !self->owes_sample)
+        self->state.seeking = false;
     double now = clock_monotonic();
-    self->due_at = fmax(self->due_at + fmax(pause, 0), now);
-    struct timeval span = clock_timeval(self->due_at - now);
-    evtimer_add(self->tick, &span);
+    if (self->owes_sample || self->state.seeking) {
+        self->played_at = now;
+    } else if (self->state.paused) {
+        return;
+    } else if (due_at(self) > now) {
+        wake_in(self, due_at(self) - now);
+        return;
+    } else {
+        /* Counting from when it was due keeps the pace, but a long stall is not made up for. */
+        self->played_at = now - due_at(self) < 1 ? due_at(self) : now;
+    }
+    play_upcoming(self);
+    wake_in(self, 0);
+}
+
+void playback_hold_at_end(struct source *source)
+{
+    struct playback *self = (struct playback *)source;
+    struct tape *tape = self->tape;
+    self->holds_at_end = true;
+    if (tape->endless || tape->seek == NULL)
+        return;
+    struct error reported_later;
+    read_last(self, &reported_later);
+    self->state.last_time = snapshot_time(&self->upcoming);
+    drop_upcoming(self);
+    tape->seek(tape, -INFINITY);
+    self->has_upcoming = tape->next(tape, &self->upcoming, &reported_later) == TAPE_SAMPLE;
+    self->state.first_time = snapshot_time(&self->upcoming);
+}
+
+struct playback_state playback_state(const struct source *source)
+{
+    return ((const struct playback *)source)->state;
+}
+
+void playback_set_paused(struct source *source, bool paused)
+{
+    struct playback *self = (struct playback *)source;
+    self->state.paused = paused;
+    self->played_at = clock_monotonic();
+    wake_in(self, 0);
+}
+
+void playback_set_speed(struct source *source, double speed)
+{
+    struct playback *self = (struct playback *)source;
+    self->state.speed = speed;
+    playback_set_paused(source, self->state.paused);
+}
+
+void playback_step(struct source *source)
+{
+    ((struct playback *)source)->owes_sample = true;
+    playback_set_paused(source, true);
+}
+
+static void rush_to(struct playback *self, double time)
+{
+    self->state.seek_time = time;
+    self->state.seeking = true;
+    self->state.at_end = false;
+    wake_in(self, 0);
+}
+
+void playback_reread(struct source *source, double time, double lead_seconds)
+{
+    struct playback *self = (struct playback *)source;
+    if (self->tape->seek == NULL)
+        return;
+    drop_upcoming(self);
+    self->tape->seek(self->tape, time - lead_seconds);
+    self->owes_sample = true;
+    rush_to(self, time);
+}
+
+bool playback_seek(struct source *source, double time, double lead_seconds)
+{
+    struct playback *self = (struct playback *)source;
+    if (self->state.last_time > self->state.first_time)
+        time = fmax(self->state.first_time, fmin(time, self->state.last_time));
+    bool goes_back = time < self->played_time;
+    if (self->tape->seek != NULL && (goes_back || time - lead_seconds > self->played_time))
+        playback_reread(source, time, lead_seconds);
+    else if (goes_back)
+        return false;
+    else
+        rush_to(self, time);
+    return true;
 }
 
 static void destroy(struct source *source)
 {
-    struct playback_source *self = (struct playback_source *)source;
+    struct playback *self = (struct playback *)source;
     event_free(self->tick);
     self->tape->destroy(self->tape);
-    snapshot_finish(&self->upcoming);
+    drop_upcoming(self);
     free(self);
 }
 
 struct source *playback_source_create(struct event_base *events, struct tape *tape, double speed,
                                       struct source_listener listener)
 {
-    struct playback_source *self = memory_new(1, sizeof *self);
-    *self = (struct playback_source){
-        .source.destroy = destroy, .listener = listener, .tape = tape, .speed = speed};
+    struct playback *self = memory_new(1, sizeof *self);
+    *self = (struct playback){.source.destroy = destroy,
+                              .listener = listener,
+                              .tape = tape,
+                              .state.speed = speed,
+                              .owes_sample = true};
     self->tick = evtimer_new(events, speed == 0 ? play_last : play_next, self);
-    evtimer_add(self->tick, &(struct timeval){0});
+    wake_in(self, 0);
     return &self->source;
 }

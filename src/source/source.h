@@ -24,6 +24,9 @@ struct source {
 struct source *live_source_create(struct event_base *events, struct sampler_options options,
                                   double interval_seconds, struct source_listener listener);
 
+/* Takes a sample now, and from now on reads these fields. */
+void live_source_refresh(struct source *source, const struct field_set *wanted);
+
 /* Plays a tape, which it then owns, at `speed` times its own pace; INFINITY does not wait. With a
  * speed of 0 it yields one snapshot: the last, or an endless tape's first. */
 struct source *playback_source_create(struct event_base *events, struct tape *tape, double speed,

@@ -1,0 +1,45 @@
+#include "collect/process_signal.h"
+
+#include "collect/procfs.h"
+#include "collect/sysroot.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Headers from before Linux 5.3 lack these; they are the same on every architecture. */
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_send_signal 424
+#define SYS_pidfd_open 434
+#endif
+
+static bool started_at(long pid, double start_ticks)
+{
+    struct buffer scratch = {0};
+    struct procfs_stat stat;
+    bool same = procfs_read_stat(&scratch, pid, &stat) && stat.start_ticks == start_ticks;
+    buffer_finish(&scratch);
+    return same;
+}
+
+bool process_signal_send(long pid, double start_ticks, int signal_number, struct error *error)
+{
+    if (sysroot_is_set())
+        return FAIL(error, "nothing is signalled while GPUWHY_SYSROOT is set");
+    /* The descriptor pins one process, so a check made after opening it holds for the signal. An
+     * older kernel has none, which leaves the microseconds between the check and kill(2). */
+    int pidfd = (int)syscall(SYS_pidfd_open, (pid_t)pid, 0);
+    int cause = ESRCH;
+    if (pid > 0 && started_at(pid, start_ticks)) {
+        long result = pidfd >= 0 ? syscall(SYS_pidfd_send_signal, pidfd, signal_number, NULL, 0)
+                                 : kill((pid_t)pid, signal_number);
+        cause = result == 0 ? 0 : errno;
+    }
+    if (pidfd >= 0)
+        close(pidfd);
+    if (cause == ESRCH)
+        return FAIL(error, "pid %ld has already ended; nothing was sent", pid);
+    return cause == 0 || FAIL(error, "cannot signal pid %ld: %s", pid, strerror(cause));
+}

@@ -1,0 +1,27 @@
+/* The controls of a source that plays a tape. */
+#pragma once
+
+#include "source/source.h"
+
+struct playback_state {
+    bool paused, seeking, at_end;
+    double speed;
+    double seek_time;
+    double first_time, last_time; /* both 0 for a pipe or an endless tape */
+};
+
+/* From now on the end of the tape is a pause, not the source's end. Call it before the loop runs.
+ */
+void playback_hold_at_end(struct source *source);
+struct playback_state playback_state(const struct source *source);
+
+void playback_set_paused(struct source *source, bool paused);
+void playback_set_speed(struct source *source, double speed);
+/* Pauses, and gives one more sample. */
+void playback_step(struct source *source);
+
+/* Goes to the last sample at or before `time`. On the way, those of the `lead_seconds` before it
+ * are given too, as fast as they can be read. Fails if that takes going back in a pipe. */
+bool playback_seek(struct source *source, double time, double lead_seconds);
+/* The same, but it always gives the whole lead again. It does nothing in a pipe. */
+void playback_reread(struct source *source, double time, double lead_seconds);

@@ -1,0 +1,60 @@
+/* A screenful of styled characters, and what a click on each part of it means. Panels draw on it
+ * with no terminal; whatever falls outside is left out. */
+#pragma once
+
+#include "format/styled.h"
+
+#include <wchar.h>
+
+struct rectangle {
+    int x, y, width, height;
+};
+
+struct cell {
+    wchar_t code;   /* 0 in the second column of a wide character */
+    wchar_t accent; /* a combining character, or 0 */
+    char style;     /* a letter of format/styled.h */
+    bool highlighted;
+};
+
+enum target_kind {
+    TARGET_KEY,
+    TARGET_GPU,
+    TARGET_LINE,
+    TARGET_COLUMN,
+    TARGET_MENU_ITEM
+};
+
+struct target {
+    struct rectangle area;
+    enum target_kind kind;
+    int number;
+};
+
+/* Start from {0}. */
+struct canvas {
+    int width, height;
+    bool unicode;
+    struct cell *cells;
+    struct target *targets;
+    size_t target_count;
+};
+
+void canvas_reset(struct canvas *canvas, int width, int height, bool unicode);
+void canvas_finish(struct canvas *canvas);
+struct look canvas_look(const struct canvas *canvas, int width);
+
+void canvas_set(struct canvas *canvas, int x, int y, wchar_t code, const char *style);
+/* Draws styled text up to its first newline, cut to `width`. Returns the columns that it took. */
+int canvas_put(struct canvas *canvas, int x, int y, int width, const char *text);
+/* Draws lines from the `first` on, and returns how many the text has. */
+int canvas_put_lines(struct canvas *canvas, struct rectangle area, int first, const char *text);
+void canvas_clear(struct canvas *canvas, struct rectangle area);
+void canvas_highlight(struct canvas *canvas, int x, int y, int width);
+/* A horizontal rule with a title on it. */
+void canvas_put_rule(struct canvas *canvas, int x, int y, int width, const char *title);
+
+void canvas_add_target(struct canvas *canvas, struct rectangle area, enum target_kind kind,
+                       int number);
+/* The one that was added last, or NULL. */
+const struct target *canvas_target_at(const struct canvas *canvas, int x, int y);

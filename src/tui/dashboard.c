@@ -1,0 +1,122 @@
+#include "tui/dashboard.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "format/status_view.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The last figures of a hung GPU, and who was on it, are what one needs to deal with it. */
+static void keep_last_figures(struct gpu *gpu, const struct snapshot *before)
+{
+    static const enum gpu_field current[] = {GPU_STATE, GPU_STATE_DETAIL, GPU_AGE,
+                                             GPU_AVAILABILITY};
+    for (size_t i = 0; i < before->gpu_count; i++) {
+        if (gpu_index(&before->gpus[i]) != gpu_index(gpu))
+            continue;
+        struct gpu kept = {0};
+        gpu_copy(&kept, &before->gpus[i]);
+        for (size_t f = 0; f < COUNT_OF(current); f++)
+            value_copy(&kept.values[current[f]], &gpu->values[current[f]]);
+        for (size_t n = 0; n < kept.instance_count; n++)
+            value_set(&kept.instances[n].values[GPU_AVAILABILITY], AVAILABILITY_UNKNOWN);
+        gpu_finish(gpu);
+        *gpu = kept;
+        return;
+    }
+}
+
+void dashboard_accept(struct dashboard *dashboard, struct snapshot *snapshot)
+{
+    bool follows = snapshot_time(snapshot) >= snapshot_time(&dashboard->snapshot);
+    for (size_t i = 0; i < snapshot->gpu_count && follows; i++) {
+        if (value_is(&snapshot->gpus[i].values[GPU_STATE], STATE_UNRESPONSIVE))
+            keep_last_figures(&snapshot->gpus[i], &dashboard->snapshot);
+    }
+    snapshot_finish(&dashboard->snapshot);
+    dashboard->snapshot = *snapshot;
+    *snapshot = (struct snapshot){0};
+    history_add(&dashboard->history, &dashboard->snapshot);
+    if ((size_t)dashboard->chosen_gpu >= dashboard->snapshot.gpu_count)
+        dashboard->chosen_gpu = 0;
+    dashboard_rebuild_lines(dashboard);
+}
+
+void dashboard_rebuild_lines(struct dashboard *dashboard)
+{
+    process_lines_build(&dashboard->lines, &dashboard->snapshot, &dashboard->settings,
+                        buffer_text(&dashboard->filter));
+}
+
+void dashboard_finish(struct dashboard *dashboard)
+{
+    snapshot_finish(&dashboard->snapshot);
+    history_finish(&dashboard->history);
+    free(dashboard->lines.items);
+    buffer_finish(&dashboard->playback);
+    buffer_finish(&dashboard->filter);
+    buffer_finish(&dashboard->search);
+    buffer_finish(&dashboard->message);
+    row_finish(dashboard->signal_target.values, PROCESS_FIELD_COUNT);
+}
+
+struct field_set dashboard_wanted(const struct dashboard *dashboard)
+{
+    struct field_set wanted = {0};
+    status_view_add_fields(&(struct status_view){.processes = true}, &wanted);
+    wanted.host[HOST_CPU] = wanted.host[HOST_IO_WAIT] = wanted.host[HOST_MEMORY_USED] = true;
+    wanted.process[PROCESS_PARENT_NAME] = true;
+    history_add_fields(CHARTS_USE, &wanted);
+    history_add_fields((enum chart_set)dashboard->settings.choices[SETTING_CHARTS], &wanted);
+    if (dashboard->view == VIEW_GPU)
+        field_set_add_up_to(&wanted, COST_COSTLY);
+    return wanted;
+}
+
+int dashboard_chosen_line(const struct dashboard *dashboard)
+{
+    for (size_t i = 0; i < dashboard->lines.count; i++) {
+        const struct process_line *line = &dashboard->lines.items[i];
+        if (line->gpu != NULL &&
+            process_key_compare(process_key_of(line->gpu, line->process), dashboard->chosen) == 0)
+            return (int)i;
+    }
+    return -1;
+}
+
+const struct gpu *dashboard_chosen_gpu(const struct dashboard *dashboard)
+{
+    const struct snapshot *snapshot = &dashboard->snapshot;
+    return snapshot->gpu_count > 0 ? &snapshot->gpus[dashboard->chosen_gpu] : NULL;
+}
+
+struct time_window dashboard_window(const struct dashboard *dashboard)
+{
+    return (struct time_window){snapshot_time(&dashboard->snapshot),
+                                settings_zoom_seconds(&dashboard->settings)};
+}
+
+const char *dashboard_signal_refusal(const struct dashboard *dashboard)
+{
+    if (dashboard->no_signals != NULL)
+        return dashboard->no_signals;
+    int chosen = dashboard_chosen_line(dashboard);
+    if (chosen < 0 || dashboard->gpus_have_focus || dashboard->view == VIEW_GPU ||
+        dashboard->view == VIEW_HELP)
+        return "Select a process first.";
+    const struct value *values = dashboard->lines.items[chosen].process->values;
+    if (value_is(&values[PROCESS_STATE], PROCESS_GONE))
+        return "This process has already ended.";
+    if (!value_is(&values[PROCESS_VERIFIED], true) || !value_known(&values[PROCESS_START_TICKS]))
+        return "No signal: this PID may belong to another process here.";
+    return NULL;
+}
+
+void dashboard_say(struct dashboard *dashboard, const char *style, const char *message)
+{
+    char *safe = text_safe(message, strcspn(message, "\n"));
+    buffer_truncate(&dashboard->message, 0);
+    buffer_printf(&dashboard->message, "%s%s", style, safe);
+    free(safe);
+}

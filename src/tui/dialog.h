@@ -1,0 +1,24 @@
+/* The menus, the confirmation of a signal, and the prompts for a filter and a search. */
+#pragma once
+
+#include "format/process_view.h"
+#include "tui/dashboard.h"
+
+struct signal_choice {
+    int number;
+    const char *name, *meaning;
+};
+
+enum {
+    SIGNAL_CHOICE_COUNT = 8
+};
+extern const struct signal_choice signal_choices[SIGNAL_CHOICE_COUNT];
+
+/* Says why not, if a signal may not be offered. */
+void dialog_open(struct dashboard *dashboard, enum dialog dialog);
+/* Returns true when a signal has been confirmed. */
+bool dialog_press(struct dashboard *dashboard, int key);
+int dialog_item_count(enum dialog dialog);
+
+/* In the column's natural order; with `toggle`, choosing it again reverses that. */
+void dialog_sort_by(struct settings *settings, int column, bool toggle);

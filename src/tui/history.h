@@ -1,0 +1,47 @@
+/* The past of every charted figure, for each GPU and for each process that is still there. */
+#pragma once
+
+#include "model/snapshot.h"
+#include "tui/chart.h"
+
+/* One process on one GPU. Start times tell apart those that had the same PID. */
+struct process_key {
+    long pid;
+    double start_ticks;
+    int gpu_index;
+};
+
+struct process_key process_key_of(const struct gpu *gpu, const struct process *process);
+int process_key_compare(struct process_key left, struct process_key right);
+
+enum chart_set {
+    CHARTS_USE,
+    CHARTS_CLOCKS,
+    CHARTS_VIDEO,
+    CHARTS_CORES,
+    CHARTS_NONE
+};
+enum {
+    CHARTS_PER_SET_LIMIT = 5,
+    PROCESS_CHART_COUNT = 4
+};
+
+/* Start from {0}. */
+struct history {
+    struct gpu_history *gpus[GPU_LIMIT + 1]; /* by index */
+    struct process_history *processes;       /* by key */
+    size_t process_count;
+    double time, step_seconds;
+};
+
+void history_add(struct history *history, const struct snapshot *snapshot);
+void history_finish(struct history *history);
+
+void history_add_fields(enum chart_set set, struct field_set *wanted);
+
+/* Each fills in the charts and returns their number. CHARTS_USE starts with utilisation and memory.
+ */
+int history_gpu_charts(const struct history *history, const struct gpu *gpu, enum chart_set set,
+                       struct chart *charts);
+int history_process_charts(const struct history *history, const struct gpu *gpu,
+                           const struct process *process, struct chart *charts);

@@ -1,0 +1,26 @@
+/* What each key and click does to the dashboard. */
+#pragma once
+
+#include "tui/dashboard.h"
+#include "tui/keys.h"
+
+/* What only the command can do. */
+enum action {
+    ACTION_NONE,
+    ACTION_QUIT,
+    ACTION_REFRESH,
+    ACTION_SIGNAL, /* signal_choices[menu_item] to signal_target; it has been confirmed */
+    ACTION_PAUSE,
+    ACTION_STEP_BACK,
+    ACTION_STEP_ON,
+    ACTION_SEEK_BACK,
+    ACTION_SEEK_ON,
+    ACTION_SEEK_START,
+    ACTION_SEEK_END,
+    ACTION_SLOWER,
+    ACTION_FASTER,
+};
+
+/* The canvas is the one that is on screen, and gives clicks their meaning. */
+enum action input_apply(struct dashboard *dashboard, const struct canvas *canvas,
+                        struct input input);
