@@ -4,9 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-from . import one_shot
+from . import dashboard, one_shot
 
-PARTS = {"one-shot": one_shot.run}
+PARTS = {"one-shot": one_shot.run, "top": dashboard.run, "week": dashboard.replay_week}
 
 
 def main() -> None:

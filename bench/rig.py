@@ -6,6 +6,7 @@ import contextlib
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -53,6 +54,16 @@ def server(gpus: int, processes: int, extra: str = "") -> Iterator[dict[str, str
 
 def count_calls(log: Path) -> int:
     return len(log.read_text().splitlines()) if log.exists() else 0
+
+
+def with_children(pid: int) -> list[int]:
+    listed = subprocess.run(["pgrep", "-P", str(pid), "gpuwhy"], capture_output=True).stdout
+    return [pid, *map(int, listed.split())]
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of the process and its helper, from each one's CPU clock; /proc has only 10 ms ticks."""
+    return sum(time.clock_gettime(~process << 3 | 2) for process in with_children(pid))
 
 
 def verdict(holds: bool) -> str:

@@ -6,7 +6,7 @@ set -eu
 packages_of() {
     case $1 in
     build) echo gcc libc6-dev make cmake libjansson-dev libevent-dev libncurses-dev ;;
-    test) echo libcmocka-dev python3 python3-venv tmux time ;;
+    test) echo libcmocka-dev python3 python3-venv tmux time procps ;;
     lint) echo clang-format clang-tidy ;;
     esac
 }

@@ -1,7 +1,12 @@
 #include "analyze/availability.h"
 
+#include "base/memory.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "model/accounting.h"
+
+#include <math.h>
+#include <string.h>
 
 /* A compositor can be on the compute list too, with 25 MiB; a CUDA context takes more than this. */
 #define LARGEST_COMPOSITOR_BYTES (96 * MIB)
@@ -11,21 +16,46 @@
 /* Used memory that is certainly somebody's, even with no process list. */
 #define CERTAINLY_USED_BYTES (1024 * MIB)
 
-static bool is_desktop(const struct process *process)
+static bool is_display_server(const struct process *process)
+{
+    static const char *const prefixes[] = {"Xorg",   "Xwayland", "gnome-shell", "kwin",    "mutter",
+                                           "weston", "sway",     "Hyprland",    "cinnamon"};
+    const char *name = value_text_or(&process->values[PROCESS_NAME], "");
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (text_starts_with(name, prefixes[i]))
+            return true;
+    }
+    return strcmp(name, "X") == 0;
+}
+
+static bool has_desktop(const struct gpu *gpu)
+{
+    for (size_t i = 0; i < gpu->processes.count; i++) {
+        const struct process *process = &gpu->processes.items[i];
+        if (is_display_server(process) &&
+            value_or(&process->values[PROCESS_GPU_MEMORY], 0) > IDLE_DISPLAY_SERVER_BYTES)
+            return true;
+    }
+    return false;
+}
+
+static bool is_job(const struct process *process, bool beside_desktop)
 {
     unsigned kinds = (unsigned)value_or(&process->values[PROCESS_KINDS], KIND_COMPUTE);
-    if (kinds == KIND_GRAPHICS)
+    double bytes = value_or(&process->values[PROCESS_GPU_MEMORY], INFINITY);
+    if (!(kinds & KIND_GRAPHICS) || (kinds != KIND_GRAPHICS && bytes > LARGEST_COMPOSITOR_BYTES))
         return true;
-    const struct value *memory = &process->values[PROCESS_GPU_MEMORY];
-    return (kinds & KIND_GRAPHICS) && value_known(memory) &&
-           memory->number <= LARGEST_COMPOSITOR_BYTES;
+    if (bytes <= IDLE_DISPLAY_SERVER_BYTES || is_display_server(process))
+        return false;
+    return !beside_desktop || value_is(&process->values[PROCESS_STATE], PROCESS_GONE);
 }
 
 static bool has_job(const struct gpu *gpu, const struct instance *instance)
 {
+    bool beside_desktop = has_desktop(gpu);
     for (size_t i = 0; i < gpu->processes.count; i++) {
         const struct process *process = &gpu->processes.items[i];
-        if (process_is_on(process, instance) && !is_desktop(process))
+        if (process_is_on(process, instance) && is_job(process, beside_desktop))
             return true;
     }
     return false;
@@ -55,6 +85,8 @@ enum availability availability_of(const struct snapshot *snapshot, const struct 
     if ((instance == NULL && value_is(&gpu->values[GPU_MIG], true)) ||
         value_is(&gpu->values[GPU_COMPUTE_MODE], COMPUTE_PROHIBITED) || is_in_use(gpu, instance))
         return AVAILABILITY_BUSY;
+    if (gpu_answers_with_errors(gpu))
+        return AVAILABILITY_UNKNOWN;
     const struct value *values = instance != NULL ? instance->values : gpu->values;
     if (value_is(&values[GPU_MEMORY_KIND], MEMORY_SHARED)) {
         /* Here the list is the only evidence, and a container sees only part of it. */

@@ -56,6 +56,10 @@ static bool open_file(struct recorder *recorder, struct error *error)
         is_stdout(recorder) ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
                             : open(recorder->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
     recorder->is_open = recorder->descriptor >= 0;
+    struct stat status;
+    if (recorder->command_lines && !is_stdout(recorder) &&
+        fstat(recorder->descriptor, &status) == 0 && S_ISREG(status.st_mode))
+        fchmod(recorder->descriptor, mode); /* it may have been there before */
     signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is an error with a message */
     return recorder->is_open || cannot_write(recorder, error);
 }

@@ -2,7 +2,9 @@
 
 #include "analyze/derive.h"
 #include "base/clock.h"
+#include "base/memory.h"
 #include "cmd/command.h"
+#include "cmd/last_resort.h"
 #include "cmd/output.h"
 
 #include <errno.h>
@@ -133,6 +135,8 @@ static struct event_base *create_event_loop(void)
 
 bool session_open(struct session *session)
 {
+    if (session->continuous)
+        last_resort_remember_terminal();
     session->events = create_event_loop();
     if (session->events == NULL)
         error_format(&session->error, "cannot start the event loop: %s", strerror(errno));
@@ -145,15 +149,13 @@ bool session_open(struct session *session)
 
 void session_run(struct session *session)
 {
-    /* A read from a pipe can block, and there the signals' usual effect is the one that works. */
-    bool from_pipe =
-        GIVEN(session->options, REPLAY) && strcmp(session->options->replay_path, "-") == 0;
-    if (session->continuous && !from_pipe) {
-        session_on_signal(session, SIGINT, on_stop_signal, session);
-        session_on_signal(session, SIGTERM, on_stop_signal, session);
-        session_on_signal(session, SIGHUP, on_stop_signal, session);
+    static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(stop_signals) && session->continuous; i++) {
+        session_on_signal(session, stop_signals[i], on_stop_signal, session);
+        last_resort_guard(stop_signals[i]);
     }
     event_base_dispatch(session->events);
+    last_resort_stand_down();
 }
 
 int session_close(struct session *session)

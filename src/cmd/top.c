@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "cmd/command.h"
+#include "cmd/last_resort.h"
 #include "cmd/output.h"
 #include "cmd/session.h"
 #include "cmd/top_playback.h"
@@ -175,6 +176,7 @@ static void run_on_terminal(struct top *top)
         event_new(session->events, STDIN_FILENO, EV_READ | EV_PERSIST, on_keys, top);
     event_add(keys, NULL);
     top->frame = evtimer_new(session->events, on_frame, top);
+    last_resort_set_restore_text(TERMINAL_RESTORE_TEXT);
     draw(top);
     session_run(session);
     event_free(keys);

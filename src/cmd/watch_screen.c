@@ -1,6 +1,7 @@
 #include "cmd/watch_screen.h"
 
 #include "base/units.h"
+#include "cmd/last_resort.h"
 #include "cmd/output.h"
 
 #include <string.h>
@@ -43,6 +44,7 @@ bool watch_screen_draw(struct watch_screen *screen, const char *styled, const st
     struct buffer frame = {0}, line = {0};
     buffer_printf(&frame, "%s%s", screen->active ? "" : enter_screen, go_home);
     screen->active = true;
+    last_resort_set_restore_text(leave_screen);
     for (int i = 0; i < shown; i++) {
         size_t length = strcspn(styled, "\n");
         buffer_truncate(&line, 0);
@@ -71,6 +73,7 @@ void watch_screen_leave(struct watch_screen *screen)
     if (!screen->active)
         return;
     screen->active = false;
+    last_resort_set_restore_text(NULL);
     struct buffer text = {0};
     buffer_add(&text, leave_screen);
     buffer_write(&text, STDOUT_FILENO);

@@ -40,6 +40,16 @@ bool gpu_slots_any_awaited(const struct gpu_slots *slots)
     return false;
 }
 
+bool gpu_slots_any_unattached(const struct gpu_slots *slots)
+{
+    for (size_t i = 0; i < slots->count; i++) {
+        const struct gpu_slot *slot = &slots->items[i];
+        if (slot->awaited && slot->latest.values[GPU_UUID].status == VALUE_NOT_ASKED)
+            return true;
+    }
+    return false;
+}
+
 bool gpu_slots_accept(struct gpu_slots *slots, struct gpu *gpu, bool is_identity, double now)
 {
     size_t index = (size_t)gpu_index(gpu);

@@ -22,6 +22,8 @@ struct gpu_slots {
 void gpu_slots_reset(struct gpu_slots *slots, size_t count);
 void gpu_slots_finish(struct gpu_slots *slots);
 bool gpu_slots_any_awaited(const struct gpu_slots *slots);
+/* Whether an awaited GPU has not even said who it is. */
+bool gpu_slots_any_unattached(const struct gpu_slots *slots);
 
 /* Takes over the GPU. An identity alone is kept only until there is something better. Fails if
  * the GPU was not asked. */

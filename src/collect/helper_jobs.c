@@ -136,16 +136,19 @@ static void put_suspects(struct helper_state *state, const struct field_set *wan
     size_t minor_count = wire_get_count(request, GPU_LIMIT);
     if (minor_count == 0)
         return;
-    struct pid_set owners = {0};
+    struct pid_set owners = {0}, launchers = {0};
     for (size_t i = 0; i < listed->count; i++) {
         const struct process *process = process_table_get(state->processes, listed->pids[i]);
-        if (value_is(&process->values[PROCESS_STATE], PROCESS_RUNNING))
-            pid_set_add(&owners, process_pid(process));
+        if (!value_is(&process->values[PROCESS_STATE], PROCESS_RUNNING))
+            continue;
+        pid_set_add(&owners, process_pid(process));
+        pid_set_add(&launchers, (long)process->values[PROCESS_PARENT].number);
     }
     pid_set_sort(&owners);
+    pid_set_sort(&launchers);
     if (state->suspects == NULL)
         state->suspects = suspects_create();
-    suspects_update(state->suspects, wanted, &owners);
+    suspects_update(state->suspects, wanted, &owners, &launchers);
     for (size_t i = 0; i < minor_count; i++) {
         struct process_list list = {0};
         suspects_list(state->suspects, wire_get_count(request, GPU_LIMIT - 1), &list);
@@ -153,6 +156,7 @@ static void put_suspects(struct helper_state *state, const struct field_set *wan
         process_list_finish(&list);
     }
     pid_set_finish(&owners);
+    pid_set_finish(&launchers);
 }
 
 void helper_prepare_processes(struct lane *lane, const struct buffer *request)

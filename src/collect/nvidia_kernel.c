@@ -109,5 +109,10 @@ int nvidia_kernel_access_error(void)
 
 bool nvidia_kernel_translates_pids(const char *driver_version)
 {
-    return strverscmp(driver_version, "535.113") >= 0;
+    /* This is known from the open module's source, and not of the closed one. */
+    struct buffer file = {0};
+    bool is_closed = sysroot_read(&file, "/proc/driver/nvidia/version") &&
+                     strstr(buffer_text(&file), "Open Kernel Module") == NULL;
+    buffer_finish(&file);
+    return !is_closed && strverscmp(driver_version, "535.113") >= 0;
 }

@@ -115,23 +115,6 @@ static void set_shared_memory(struct gpu *gpu)
     value_set_missing(&values[GPU_MEMORY_RESERVED], VALUE_NOT_APPLICABLE);
 }
 
-/* Memory and the lists are separate calls. What was freed between them would look ownerless, so
- * such a gap is believed only if a second reading has it too. */
-static void confirm_unexplained_memory(struct nvml_device *device)
-{
-    struct gpu *gpu = &device->gpu;
-    if (accounting_unexplained_bytes(gpu, NULL) == 0)
-        return;
-    struct value again[GPU_FIELD_COUNT] = {0};
-    struct nvml_target target = {device->target.library, device->target.handle, again};
-    nvml_read_field(&target, GPU_MEMORY_TOTAL);
-    double used = gpu->values[GPU_MEMORY_USED].number;
-    if (value_or(&again[GPU_MEMORY_USED], used) < used) {
-        row_overlay(gpu->values, again, GPU_FIELD_COUNT);
-        accounting_settle(gpu);
-    }
-}
-
 static nvml_status read_processes(struct nvml_device *device, const struct field_set *wanted)
 {
     struct gpu *gpu = &device->gpu;
@@ -144,7 +127,10 @@ static nvml_status read_processes(struct nvml_device *device, const struct field
     accounting_settle(gpu);
     if (value_is(&gpu->values[GPU_MEMORY_KIND], MEMORY_SHARED))
         set_shared_memory(gpu);
-    confirm_unexplained_memory(device);
+    if (accounting_unexplained_bytes(gpu, NULL) > 0) {
+        nvml_confirm_memory(&device->target);
+        accounting_settle(gpu);
+    }
     if (wanted->process[PROCESS_UTILIZATION] && !split)
         nvml_process_load_read(&device->load, &device->target, &gpu->processes);
     return NVML_OK;

@@ -72,6 +72,8 @@ nvml_status nvml_mig_read(struct nvml_mig *mig, const struct nvml_target *parent
         struct nvml_target target = {parent->library, NULL, slot->values};
         status = NVML(parent->library, nvmlDeviceGetMigDeviceHandleByIndex, parent->handle,
                       (unsigned)i, &target.handle);
+        if (status != NVML_OK && status != NVML_NOT_FOUND)
+            value_set_missing(&gpu->values[GPU_PROCESS_COUNT], nvml_status_reason(status));
         if (status != NVML_OK)
             continue;
         recognise(slot, &target);
@@ -79,6 +81,8 @@ nvml_status nvml_mig_read(struct nvml_mig *mig, const struct nvml_target *parent
         status = nvml_read_due(&target, instance_fields, true);
         if (status == NVML_OK)
             status = nvml_processes_read(space, &target, &gpu->processes);
+        if (status == NVML_OK)
+            nvml_confirm_memory(&target);
         target.handle = parent->handle;
         if (status == NVML_OK && value_known(&slot->values[GPU_GPU_INSTANCE]))
             nvml_gpm_read(&slot->gpm, &target, wanted->gpu);

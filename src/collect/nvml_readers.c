@@ -296,3 +296,12 @@ nvml_status nvml_read_due(const struct nvml_target *target, const bool *wanted, 
     }
     return NVML_OK;
 }
+
+void nvml_confirm_memory(const struct nvml_target *target)
+{
+    struct value again[GPU_FIELD_COUNT] = {0};
+    nvml_read_field(&(struct nvml_target){target->library, target->handle, again},
+                    GPU_MEMORY_TOTAL);
+    if (value_or(&again[GPU_MEMORY_USED], INFINITY) < value_or(&target->values[GPU_MEMORY_USED], 0))
+        row_overlay(target->values, again, GPU_FIELD_COUNT);
+}

@@ -32,3 +32,7 @@ nvml_status nvml_read_field(const struct nvml_target *target, enum gpu_field fie
 /* Reads the wanted fields that are new or may have changed, and forgets those no longer wanted.
  * Stops at a fatal status and returns it, else returns NVML_OK. */
 nvml_status nvml_read_due(const struct nvml_target *target, const bool *wanted, bool slow_due);
+
+/* Memory and the process lists are separate calls, so what is freed between them would look
+ * ownerless. This reads the memory again, after the lists, and keeps the lower reading. */
+void nvml_confirm_memory(const struct nvml_target *target);

@@ -37,9 +37,11 @@ struct sampler {
     struct gpu_slots slots;
     bool driver_started;
     double cold_start_seconds; /* what the start may still take after the usual timeout */
+    bool may_be_cold;
     double driver_retry_at;
     bool has_delivered;
     bool processes_pending;
+    bool reads_all; /* also the GPUs that are not selected */
 
     /* The sample that is being taken. */
     struct snapshot snapshot;
@@ -71,6 +73,11 @@ static void deliver(struct sampler *sampler)
     snapshot_finish(&snapshot);
 }
 
+static bool is_read(const struct sampler *sampler, size_t index)
+{
+    return sampler->reads_all || selection_may_include(sampler->options.selection, (int)index);
+}
+
 static void assemble(struct sampler *sampler)
 {
     struct snapshot *snapshot = &sampler->snapshot;
@@ -81,7 +88,7 @@ static void assemble(struct sampler *sampler)
     for (size_t i = 0; i < sampler->slots.count; i++) {
         struct gpu_slot *slot = &sampler->slots.items[i];
         slot->awaited = false;
-        if (selection_may_include(sampler->options.selection, (int)i))
+        if (is_read(sampler, i))
             gpu_slot_describe(slot, now, sampler->options.timeout_seconds,
                               snapshot_add_gpu(snapshot));
     }
@@ -138,6 +145,8 @@ static void await_gpus(struct sampler *sampler)
     double seconds = options->timeout_seconds;
     if (sampler->has_delivered || sampler->read_again)
         seconds = fmin(seconds, options->patience_seconds);
+    else if (sampler->may_be_cold && gpu_slots_any_unattached(&sampler->slots))
+        seconds += COLD_START_SECONDS_PER_GPU;
     enter(sampler, STEP_GPUS, seconds);
 }
 
@@ -150,8 +159,7 @@ static void read_gpus(struct sampler *sampler)
     sampler->sample_time = clock_wall();
     for (size_t i = 0; i < sampler->slots.count; i++) {
         struct gpu_slot *slot = &sampler->slots.items[i];
-        if (slot->pending || now < slot->left_alone_until ||
-            !selection_may_include(sampler->options.selection, (int)i))
+        if (slot->pending || now < slot->left_alone_until || !is_read(sampler, i))
             continue;
         slot->pending = slot->awaited = true;
         slot->asked_at = now;
@@ -231,6 +239,15 @@ static bool on_gpu(struct sampler *sampler, struct wire *body, bool is_identity)
     return true;
 }
 
+static bool has_suspects(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->gpu_count; i++) {
+        if (snapshot->gpus[i].suspects.count > 0)
+            return true;
+    }
+    return false;
+}
+
 static bool on_processes(struct sampler *sampler, struct wire *body)
 {
     sampler->processes_pending = false;
@@ -239,8 +256,12 @@ static bool on_processes(struct sampler *sampler, struct wire *body)
     bool newly_gone = process_details_join(&sampler->details, body, &sampler->snapshot);
     if (body->failed)
         return false;
-    /* Most likely it just ended. It is news only if the driver goes on listing it. */
-    if (newly_gone && !sampler->read_again) {
+    /* A suspect may be a healthy job on a GPU that we have skipped. */
+    bool widen =
+        has_suspects(&sampler->snapshot) && sampler->snapshot.gpu_count < sampler->slots.count;
+    sampler->reads_all = sampler->reads_all || widen;
+    /* A process that is gone most likely just ended. It is news only if it stays on the list. */
+    if (widen || (newly_gone && !sampler->read_again)) {
         sampler->read_again = true;
         read_gpus(sampler);
     } else {
@@ -255,6 +276,7 @@ static bool on_message(void *context, enum message_kind kind, struct wire *body)
     struct error error;
     switch (kind) {
     case REPLY_STARTING:
+        sampler->may_be_cold = true;
         sampler->cold_start_seconds =
             fmin(LONGEST_COLD_START_SECONDS,
                  COLD_START_SECONDS_PER_GPU * (double)wire_get_count(body, GPU_LIMIT));
@@ -310,8 +332,8 @@ static void on_start_overdue(struct sampler *sampler)
 {
     if (sampler->cold_start_seconds > 0) {
         sampler->listener.on_notice(sampler->listener.context,
-                                    "waiting for the NVIDIA driver, which is slow to start without "
-                                    "persistence mode");
+                                    "still waiting for the NVIDIA driver; it can be slow to start "
+                                    "where persistence mode is off");
         enter(sampler, STEP_STARTING, sampler->cold_start_seconds);
         sampler->cold_start_seconds = 0;
         return;

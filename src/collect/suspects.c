@@ -89,7 +89,7 @@ static bool is_suspect(struct suspects *suspects, long pid, const struct pid_set
 }
 
 void suspects_update(struct suspects *suspects, const struct field_set *wanted,
-                     const struct pid_set *owners)
+                     const struct pid_set *owners, const struct pid_set *launchers)
 {
     if (clock_monotonic() >= suspects->scan_due_at) {
         scan(suspects);
@@ -97,8 +97,9 @@ void suspects_update(struct suspects *suspects, const struct field_set *wanted,
     }
     struct pid_set pids = {0};
     for (size_t i = 0; i < suspects->count; i++) {
-        if (is_suspect(suspects, suspects->holders[i].pid, owners))
-            pid_set_add(&pids, suspects->holders[i].pid);
+        long pid = suspects->holders[i].pid;
+        if (pid_set_find(launchers, pid) < 0 && is_suspect(suspects, pid, owners))
+            pid_set_add(&pids, pid);
     }
     pid_set_sort(&pids);
     process_table_update(suspects->table, wanted, &pids, true);

@@ -9,9 +9,10 @@
 struct suspects *suspects_create(void);
 
 /* Looks through /proc, at most every FIELD_SLOW_SECONDS. `owners` are the running processes that
- * the driver lists; they and their children are above suspicion. */
+ * the driver lists; they, their children and the `launchers` that are their parents are above
+ * suspicion. */
 void suspects_update(struct suspects *suspects, const struct field_set *wanted,
-                     const struct pid_set *owners);
+                     const struct pid_set *owners, const struct pid_set *launchers);
 
 /* Appends the suspects of /dev/nvidia<minor>. */
 void suspects_list(const struct suspects *suspects, size_t minor, struct process_list *list);

@@ -115,6 +115,8 @@ void notes_add_for_gpu(struct buffer *out, const struct snapshot *snapshot, cons
     /* With processes filtered out, a desktop's frame buffers would look unexplained. */
     if ((double)gpu->processes.count >= value_or(&values[GPU_PROCESS_COUNT], 0))
         note_ownerless_memory(&notes);
+    if (gpu_answers_with_errors(gpu))
+        add_note(&notes, true, NULL, "the driver answers with errors. See `sudo dmesg`.");
     if (value_or(&values[GPU_AGE], 0) > 0)
         add_note(&notes, false, NULL, "slow to answer; its figures are %.1f s old.",
                  values[GPU_AGE].number);

@@ -14,7 +14,7 @@ enum {
 void status_view_add_fields(const struct status_view *view, struct field_set *wanted)
 {
     field_set_add_occupancy(wanted);
-    wanted->gpu[GPU_TEMPERATURE] = wanted->gpu[GPU_POWER] = wanted->gpu[GPU_CLOCK_REASONS] = true;
+    wanted->gpu[GPU_POWER] = wanted->gpu[GPU_CLOCK_REASONS] = true;
     if (view->processes)
         process_view_add_fields(wanted);
 }

@@ -102,7 +102,8 @@ static void add_instance_count(struct buffer *out, const struct gpu *gpu)
     for (size_t i = 0; i < gpu->instance_count; i++)
         free_count += value_is(&gpu->instances[i].values[GPU_AVAILABILITY], AVAILABILITY_FREE);
     if (gpu->instance_count == 0)
-        buffer_add(out, DIM "MIG, no instances" PLAIN);
+        buffer_printf(out, DIM "MIG, %s" PLAIN,
+                      value_known(&gpu->values[GPU_PROCESS_COUNT]) ? "no instances" : "unknown");
     else
         buffer_printf(out, DIM "MIG, %zu of %zu free" PLAIN, free_count, gpu->instance_count);
 }

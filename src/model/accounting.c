@@ -136,15 +136,15 @@ double accounting_unexplained_bytes(const struct gpu *gpu, const struct instance
     if (instance == NULL && value_is(&gpu->values[GPU_MIG], true))
         return 0;
     double allowance = OVERHEAD_BYTES;
-    bool has_desktop = false;
+    double graphics_bytes = 0;
     for (size_t i = 0; i < gpu->processes.count; i++) {
         const struct process *process = &gpu->processes.items[i];
         if (shares_memory(gpu, process, instance))
             allowance += OVERHEAD_BYTES_PER_PROCESS;
         if ((unsigned)value_or(&process->values[PROCESS_KINDS], 0) & KIND_GRAPHICS)
-            has_desktop = true;
+            graphics_bytes += value_or(&process->values[PROCESS_GPU_MEMORY], 0);
     }
-    if (has_desktop)
+    if (graphics_bytes > IDLE_DISPLAY_SERVER_BYTES)
         allowance += DESKTOP_OVERHEAD_BYTES;
     const struct value *values = instance != NULL ? instance->values : gpu->values;
     if (values[GPU_MEMORY_RESERVED].status == VALUE_FAILED)

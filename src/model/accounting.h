@@ -1,7 +1,12 @@
 /* Squares a GPU's process list with its memory. */
 #pragma once
 
+#include "base/units.h"
 #include "model/snapshot.h"
+
+/* On a headless server Xorg holds 4 MiB of every GPU. One that draws a desktop holds more than
+ * this. */
+#define IDLE_DISPLAY_SERVER_BYTES (16 * MIB)
 
 /* Merges the rows of a process that is listed twice, sorts the list largest first, and sets the
  * process counts and the unattributed memory of the GPU and its MIG instances. */

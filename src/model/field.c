@@ -85,9 +85,9 @@ bool field_accepts(const struct field *field, double number)
 void field_set_add_occupancy(struct field_set *set)
 {
     static const enum gpu_field needed[] = {
-        GPU_MINOR,       GPU_UTILIZATION,     GPU_MEMORY_BUSY, GPU_MEMORY_KIND,   GPU_MEMORY_TOTAL,
-        GPU_MEMORY_USED, GPU_MEMORY_RESERVED, GPU_MEMORY_FREE, GPU_PROCESS_COUNT, GPU_COMPUTE_MODE,
-        GPU_MIG,
+        GPU_MINOR,         GPU_UTILIZATION,  GPU_MEMORY_BUSY,     GPU_MEMORY_KIND,
+        GPU_MEMORY_TOTAL,  GPU_MEMORY_USED,  GPU_MEMORY_RESERVED, GPU_MEMORY_FREE,
+        GPU_PROCESS_COUNT, GPU_COMPUTE_MODE, GPU_TEMPERATURE,     GPU_MIG,
     };
     for (size_t i = 0; i < COUNT_OF(needed); i++)
         set->gpu[needed[i]] = true;

@@ -129,26 +129,45 @@ static bool names_gpu(const char *word, const struct gpu *gpu)
            strncasecmp(value_text_or(&gpu->values[GPU_UUID], ""), word, strlen(word)) == 0;
 }
 
+static size_t count_named(const char *word, const struct snapshot *snapshot)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < snapshot->gpu_count; i++)
+        count += names_gpu(word, &snapshot->gpus[i]);
+    return count;
+}
+
+/* A UUID or address that fits no GPU may be that of one which cannot say who it is. */
+static bool may_name_gpu(const char *word, const struct snapshot *snapshot, const struct gpu *gpu)
+{
+    long index;
+    return names_gpu(word, gpu) ||
+           (!value_known(&gpu->values[GPU_UUID]) && !gpu_is_readable(gpu) &&
+            !units_parse_count(word, GPU_LIMIT, &index) && count_named(word, snapshot) == 0);
+}
+
 bool selection_check(const struct selection *selection, const struct snapshot *snapshot,
                      struct error *error)
 {
     for (size_t i = 0; i < selection->gpus.count; i++) {
         const char *word = selection->gpus.items[i];
-        size_t matches = 0;
+        bool found = false;
         for (size_t g = 0; g < snapshot->gpu_count; g++)
-            matches += names_gpu(word, &snapshot->gpus[g]);
-        if (matches == 0)
+            found = found || may_name_gpu(word, snapshot, &snapshot->gpus[g]);
+        if (!found)
             return FAIL(error, "--id: there is no GPU %s\nLeave --id out to see them all.", word);
+        size_t matches = count_named(word, snapshot);
         if (matches > 1)
             return FAIL(error, "--id: %s fits %zu GPUs\nGive more of the UUID.", word, matches);
     }
     return true;
 }
 
-static bool includes_gpu(const struct selection *selection, const struct gpu *gpu)
+static bool includes_gpu(const struct selection *selection, const struct snapshot *snapshot,
+                         const struct gpu *gpu)
 {
     for (size_t i = 0; i < selection->gpus.count; i++) {
-        if (names_gpu(selection->gpus.items[i], gpu))
+        if (may_name_gpu(selection->gpus.items[i], snapshot, gpu))
             return true;
     }
     return selection->gpus.count == 0;
@@ -180,11 +199,14 @@ static void filter_processes(const struct selection *selection, struct process_l
 
 void selection_apply(const struct selection *selection, struct snapshot *snapshot)
 {
+    bool included[GPU_LIMIT] = {0};
+    for (size_t i = 0; i < snapshot->gpu_count; i++)
+        included[i] = includes_gpu(selection, snapshot, &snapshot->gpus[i]);
     size_t kept = 0;
     for (size_t i = 0; i < snapshot->gpu_count; i++) {
         struct gpu *gpu = &snapshot->gpus[i];
         filter_processes(selection, &gpu->processes);
-        if (!includes_gpu(selection, gpu))
+        if (!included[i])
             gpu_finish(gpu);
         else if (kept++ != i)
             snapshot->gpus[kept - 1] = *gpu;

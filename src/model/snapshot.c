@@ -90,6 +90,18 @@ bool gpu_is_readable(const struct gpu *gpu)
     return value_is(&gpu->values[GPU_STATE], STATE_OK);
 }
 
+bool gpu_answers_with_errors(const struct gpu *gpu)
+{
+    static const enum gpu_field vital[] = {GPU_UTILIZATION, GPU_TEMPERATURE, GPU_MIG,
+                                           GPU_COMPUTE_MODE};
+    for (size_t i = 0; i < COUNT_OF(vital); i++) {
+        enum value_status status = gpu->values[vital[i]].status;
+        if (status == VALUE_FAILED || status == VALUE_TIMED_OUT)
+            return true;
+    }
+    return false;
+}
+
 void gpu_set_unreadable(struct gpu *gpu, enum gpu_state state, const char *detail)
 {
     static const enum value_status reasons[] = {

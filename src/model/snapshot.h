@@ -56,6 +56,8 @@ void gpu_copy(struct gpu *empty_target, const struct gpu *source);
 void gpu_finish(struct gpu *gpu);
 int gpu_index(const struct gpu *gpu);
 bool gpu_is_readable(const struct gpu *gpu);
+/* Whether calls that every working GPU answers or declines have failed. */
+bool gpu_answers_with_errors(const struct gpu *gpu);
 /* Keeps the identity and drops every figure that could be out of date. */
 void gpu_set_unreadable(struct gpu *gpu, enum gpu_state state, const char *detail);
 

@@ -20,7 +20,7 @@ struct playback {
     struct snapshot upcoming;
     bool has_upcoming;
     bool has_played;
-    bool owes_sample; /* the next is due at once, even in a pause */
+    int owed_samples; /* these are due at once, even in a pause */
     double played_time, played_at;
 };
 
@@ -71,7 +71,7 @@ static void drop_upcoming(struct playback *self)
 static void play_upcoming(struct playback *self)
 {
     self->has_played = true;
-    self->owes_sample = false;
+    self->owed_samples -= self->owed_samples > 0;
     self->played_time = snapshot_time(&self->upcoming);
     self->listener.on_snapshot(self->listener.context, &self->upcoming);
     drop_upcoming(self);
@@ -114,10 +114,10 @@ static void play_next(evutil_socket_t unused, short what, void *context)
             return;
         }
     }
-    if (snapshot_time(&self->upcoming) > self->state.seek_time && !self->owes_sample)
+    if (snapshot_time(&self->upcoming) > self->state.seek_time && self->owed_samples == 0)
         self->state.seeking = false;
     double now = clock_monotonic();
-    if (self->owes_sample || self->state.seeking) {
+    if (self->owed_samples > 0 || self->state.seeking) {
         self->played_at = now;
     } else if (self->state.paused) {
         return;
@@ -170,7 +170,7 @@ void playback_set_speed(struct source *source, double speed)
 
 void playback_step(struct source *source)
 {
-    ((struct playback *)source)->owes_sample = true;
+    ((struct playback *)source)->owed_samples++;
     playback_set_paused(source, true);
 }
 
@@ -189,7 +189,7 @@ void playback_reread(struct source *source, double time, double lead_seconds)
         return;
     drop_upcoming(self);
     self->tape->seek(self->tape, time - lead_seconds);
-    self->owes_sample = true;
+    self->owed_samples = 1;
     rush_to(self, time);
 }
 
@@ -225,7 +225,7 @@ struct source *playback_source_create(struct event_base *events, struct tape *ta
                               .listener = listener,
                               .tape = tape,
                               .state.speed = speed,
-                              .owes_sample = true};
+                              .owed_samples = 1};
     self->tick = evtimer_new(events, speed == 0 ? play_last : play_next, self);
     wake_in(self, 0);
     return &self->source;

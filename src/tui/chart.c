@@ -90,7 +90,9 @@ static void draw_line(struct canvas *canvas, struct rectangle plot, const float 
         int step = level > from ? 1 : -1;
         for (int y = from + step; from != level && y != level; y += step)
             set_dot(dots, plot, abs(y - from) < abs(y - level) ? x - 1 : x, y);
-        set_dot(dots, plot, x, level);
+        /* An area reads at a glance, but would mislead on an axis that does not start at zero. */
+        for (int y = axis.low == 0 && canvas->unicode ? 0 : level; y <= level; y++)
+            set_dot(dots, plot, x, y);
     }
     for (int i = 0; i < plot.width * plot.height; i++) {
         wchar_t code = canvas->unicode ? (wchar_t)(BRAILLE_BLANK + dots[i]) : ascii_for(dots[i]);

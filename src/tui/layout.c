@@ -105,6 +105,8 @@ static void draw_main(struct dashboard *dashboard, struct canvas *canvas, struct
     panel_gpus(dashboard, canvas, take_rows(&area, heights.gpus));
     canvas_put_lines(canvas, take_rows(&area, heights.notes), 0, buffer_text(&notes));
     panel_charts(dashboard, canvas, take_rows(&area, heights.charts));
+    if (heights.charts > 0 && area.height > (int)dashboard->lines.count + 1)
+        canvas_put_rule(canvas, area.x, take_rows(&area, 1).y, area.width, "");
     panel_processes(dashboard, canvas, area);
     buffer_finish(&notes);
 }

@@ -12,7 +12,7 @@ static const struct extras {
     int memory_bar, utilization_bar, utilization_history, memory_history;
 } extras_by_width[] = {
     {190, 14, 14, 36, 24}, {156, 12, 10, 28, 16}, {128, 10, 8, 22, 0}, {110, 8, 0, 22, 0},
-    {92, 8, 0, 10, 0},     {78, 6, 0, 12, 0},     {66, 6, 0, 0, 0},    {0, 0, 0, 0, 0},
+    {92, 8, 0, 10, 0},     {78, 6, 0, 9, 0},      {66, 6, 0, 0, 0},    {0, 0, 0, 0, 0},
 };
 /* Below this, a model that every GPU shares gives its room to the history. */
 enum {

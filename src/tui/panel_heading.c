@@ -23,6 +23,12 @@ static void add_gauge(struct buffer *out, const char *name, double share, enum d
     if (detail == WITH_BARS) {
         buffer_add(out, BLUE);
         cell_add_bar(out, share, BAR_WIDTH, look);
+        int empty = 0;
+        for (; out->data[out->length - 1] == ' '; empty++)
+            buffer_truncate(out, out->length - 1);
+        buffer_add(out, DIM);
+        buffer_repeat(out, look->unicode ? "·" : ".", empty);
+        buffer_add(out, " ");
     }
     buffer_add(out, PLAIN);
 }

@@ -8,7 +8,7 @@ struct entry {
 };
 
 static const struct entry general[] = {
-    {"Up Down", "select; PgUp, PgDn, Home, End"},
+    {"Up Down", "select; also PgUp, PgDn"},
     {"Left Right", "choose the charted GPU"},
     {"Tab", "go to the GPUs and back"},
     {"Enter", "open what is selected"},

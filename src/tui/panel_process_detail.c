@@ -23,10 +23,10 @@ static void add_facts(struct facts *facts, const struct process_line *line, cons
     facts_add(facts, "host use", "%s CPU, %s RAM", cell_process(process, PROCESS_CPU, look).text,
               cell_process(process, PROCESS_HOST_MEMORY, look).text);
     facts_add(facts, "threads", "%s", cell_process(process, PROCESS_THREADS, look).text);
+    facts_add(facts, "age", "%s", cell_process(process, PROCESS_AGE, look).text);
     if (value_known(&values[PROCESS_START_TIME]))
-        facts_add(facts, "started", "%s, %s ago",
-                  clock_format_local(values[PROCESS_START_TIME].number, true).text,
-                  cell_process(process, PROCESS_AGE, look).text);
+        facts_add(facts, "started", "%s",
+                  clock_format_local(values[PROCESS_START_TIME].number, true).text);
     facts_add(facts, "parent", "%s %s", cell_process(process, PROCESS_PARENT, look).text,
               value_text_or(&values[PROCESS_PARENT_NAME], ""));
     if (value_known(&values[PROCESS_CONTAINER]))

@@ -28,7 +28,7 @@ static const struct {
     [SETTING_ORDER] = {"order", "Order", 0, {"descending", "ascending"}},
     [SETTING_GROUP] = {"group", "Processes", 0, {"flat", "by user", "tree"}},
     [SETTING_CHARTS] = {"charts", "Charts", 0, {"use", "clocks, PCIe", "video", "cores", "none"}},
-    [SETTING_ZOOM] = {"zoom", "History", 1, {"1m", "5m", "15m", "1h", "4h", "12h"}},
+    [SETTING_ZOOM] = {"zoom", "History", 0, {"1m", "5m", "15m", "1h", "4h", "12h"}},
     [SETTING_ASCII] = {"ascii", "ASCII only", 0, {"off", "on"}},
     [SETTING_COLOR] = {"color", "Colour", 1, {"off", "on"}},
     [SETTING_MOUSE] = {"mouse", "Mouse", 1, {"off", "on"}},

@@ -5,6 +5,9 @@
 #include "tui/canvas.h"
 #include "tui/keys.h"
 
+/* Mouse off, cursor on, ordinary screen: for a signal handler, which may not call curses. */
+#define TERMINAL_RESTORE_TEXT "\033[?1006;1000l\033[?25h\033[?1049l"
+
 /* Takes over standard input and output. Returns NULL on failure. */
 struct terminal *terminal_open(struct error *error);
 void terminal_close(struct terminal *terminal);

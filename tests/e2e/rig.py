@@ -153,13 +153,13 @@ class Machine:
         rows = [line.split() for line in log.read_text().splitlines()] if log.exists() else []
         return [(row[2], int(row[3])) for row in rows if name in row[2]]
 
-    def helpers(self):
+    def helpers(self, name=b"gpuwhy-helper\n"):
         """The PIDs of this machine's living helper processes."""
         mark = self.environment["GPUWHY_SIM"].encode()
         found = []
         for path in Path("/proc").glob("[0-9]*"):
             try:
-                is_helper = (path / "comm").read_bytes() == b"gpuwhy-helper\n"
+                is_helper = (path / "comm").read_bytes() == name
                 if is_helper and mark in (path / "environ").read_bytes():
                     found.append(int(path.name))
             except OSError:
@@ -172,7 +172,7 @@ class Machine:
             child.wait()
             for pipe in filter(None, (child.stdin, child.stdout, child.stderr)):
                 pipe.close()
-        eventually(lambda: not self.helpers())
+        eventually(lambda: not self.helpers() + self.helpers(b"gpuwhy\n"))
         assert not [path.read_text() for path in self.directory.glob("sanitizer*")]
 
 

@@ -98,7 +98,9 @@ def test_only_what_is_shown_is_collected(machine):
     machine.simulate("gpu", "gpu", "process pid=1 memory=5", "gpu")
     machine.run("--id", 1)
     assert {index for _, index in machine.calls("Device")} == {-1, 1}
-    assert not machine.calls("Clock") + machine.calls("Gpm") + machine.calls("ProcessUtilization")
+    assert (
+        not machine.calls("ClockInfo") + machine.calls("Gpm") + machine.calls("ProcessUtilization")
+    )
 
 
 def test_gpus_are_read_in_parallel(machine):

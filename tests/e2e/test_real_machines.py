@@ -12,6 +12,7 @@ sys.path.insert(0, str(ROOT / "tools"))
 from hardware_check import in_our_terms  # noqa: E402
 
 SCENARIOS = sorted(path.stem for path in ROOT.glob("sim/scenarios/*.sim"))
+DISPLAY_SERVERS = {1720: b"gnome-shell", 2165: b"kwin_wayland"}
 
 
 def load(machine, name):
@@ -72,7 +73,7 @@ def test_processes_and_mig_instances_are_what_nvidia_smi_listed(machine, name):
 def test_healthy_machines_raise_no_alarm_and_idle_ones_are_free(machine, root, name):
     load(machine, name)
     for process in machine.gpus()[0]["processes"]:
-        root.process(process["pid"])
+        root.process(process["pid"], name=DISPLAY_SERVERS.get(process["pid"], b"other"))
     assert "!" not in machine.text()
     gpu = machine.gpus()[0]
     first = (gpu["mig_instances"] or [gpu])[0]

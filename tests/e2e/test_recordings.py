@@ -41,6 +41,7 @@ def test_command_lines_are_saved_only_on_request(machine, root):
     root.process(11, command=b"python\0--token=secret\0")
     machine.simulate("gpu", "process pid=11 memory=900")
     machine.run("record", "plain", "--count", 1)
+    (machine.directory / "whole").touch(0o644)
     machine.run("record", "whole", "--count", 1, "--command-lines")
     machine.run("record", "copy", "--replay", "whole")
     saved = {name: machine.directory / name for name in ("plain", "whole", "copy")}

@@ -1,6 +1,7 @@
 """The status view, its JSON, its filters and its command line."""
 
 import json
+import os
 import re
 import signal
 
@@ -58,8 +59,17 @@ def test_no_line_is_wider_than_the_terminal(server, width):
         (["gpu util=100"], "free"),
         (["gpu", "process pid=11 lists=G memory=4"], "free"),
         (["gpu", "process pid=11 memory=4"], "busy"),
-        (["gpu", "process pid=11 lists=G memory=5000"], "busy"),
-        (["gpu util=80", "process pid=11 lists=G memory=400"], "busy"),
+        (["gpu", "process pid=12 lists=G memory=200", "process pid=11 lists=G memory=300"], "free"),
+        (["gpu", "process pid=12 lists=G memory=4", "process pid=11 lists=G memory=300"], "busy"),
+        (["gpu", "process pid=12 lists=G memory=200", "process pid=99 lists=G memory=300"], "busy"),
+        (
+            ["gpu", "process pid=12 lists=G memory=200", "process pid=11 lists=G memory=5000"],
+            "busy",
+        ),
+        (["gpu util=80", "process pid=12 lists=G memory=400"], "busy"),
+        (["gpu unlisted=850", "process pid=12 lists=G memory=4"], "busy"),
+        (["gpu temperature=error:999"], "unknown"),
+        (["gpu mig=error:999"], "unknown"),
         (["gpu unlisted=300"], "busy"),
         (["gpu compute_mode=2"], "busy"),
         (["gpu memory=N/A"], "unknown"),
@@ -68,6 +78,7 @@ def test_no_line_is_wider_than_the_terminal(server, width):
 )
 def test_what_counts_as_free(machine, root, lines, expected):
     root.process(11)
+    root.process(12, name=b"Xorg")
     machine.simulate(*lines)
     assert machine.gpus()[0]["availability"] == expected
     assert ("free" in machine.text()) == (expected == "free")
@@ -251,3 +262,16 @@ def test_help_fits_a_terminal_and_touches_no_driver(machine):
 def test_output_that_cannot_be_written_is_a_failure(machine):
     done = machine.run("-c", f"{GPUWHY} >/dev/full", program="sh", status=1)
     assert "No space left" in done.stderr
+
+
+def test_a_signal_ends_it_even_while_its_input_blocks(machine, terminal):
+    machine.run("record", "saved", "--count", 1)
+    os.mkfifo(machine.directory / "pipe")
+    terminal.open("--watch", "--replay", "pipe")
+    with open(machine.directory / "pipe", "w") as pipe:
+        print((machine.directory / "saved").read_text(), file=pipe, flush=True)
+        terminal.wait_for("USED BY")
+        terminal.press("C-c")
+        terminal.wait_until_restored()
+        terminal.type("echo status $?")
+        terminal.wait_for("status 130")

@@ -171,3 +171,21 @@ def test_watching_survives_a_killed_helper(machine):
     assert "ended unexpectedly" in watch.process.stderr.readline()
     machine.simulate("gpu temperature=70")
     watch.until(lambda gpus: gpus[0]["temperature_celsius"] == 70)
+
+
+def test_cold_gpus_get_time_to_attach(machine, root):
+    root.load_module(gpus=["0000:01:00.0"])
+    machine.simulate("gpu", "fault call=HandleByIndex delay=1")
+    assert states(machine.gpus("--timeout", 0.5)) == ["ok"]
+
+
+def test_a_gpu_that_cannot_give_its_uuid_is_not_said_to_be_missing(machine, root):
+    machine.simulate("gpu", "gpu", "fault gpu=1 status=15")
+    assert states(machine.gpus("--id", "GPU-5e000001", status=3)) == ["lost"]
+    assert states(machine.gpus("--id", "GPU-5e000000")) == ["ok"]
+
+
+def test_mig_instances_that_cannot_be_read_are_not_said_to_be_none(machine):
+    machine.simulate("gpu mig=1", "instance slot=0", "fault call=MigDeviceHandle status=4")
+    text = machine.text()
+    assert "MIG, unknown" in text and "no process list (denied)" in text

@@ -1,0 +1,115 @@
+"""What the dashboards cost while they run, each in a 160x45 terminal."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import pty
+import select
+import signal
+import struct
+import subprocess
+import termios
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from .rig import GPUWHY, NVITOP, NVTOP, cpu_seconds, server, verdict, with_children
+
+TOOLS = {
+    "gpuwhy top": [str(GPUWHY), "top"],
+    "nvtop": [str(NVTOP), "--delay", "10"],
+    "nvitop": [str(NVITOP), "--monitor", "--interval", "1"],
+}
+WARM_UP_SECONDS = 3.5
+SECONDS = 30
+WEEK_SECONDS = 7 * 86400
+
+
+@contextlib.contextmanager
+def on_terminal(command: list[str], environment: dict[str, str]) -> Iterator[tuple[int, int]]:
+    pid, terminal = pty.fork()
+    if pid == 0:
+        fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("4H", 45, 160, 0, 0))
+        os.execve(command[0], command, environment)
+    try:
+        yield pid, terminal
+    finally:
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+        os.close(terminal)
+
+
+def drain(terminal: int, seconds: float) -> bytes:
+    shown = b""
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0:
+        if select.select([terminal], [], [], left)[0]:
+            shown += os.read(terminal, 65536)
+    return shown
+
+
+def resident_mib(pid: int) -> float:
+    """Summed over its processes, which counts the pages that they share twice."""
+    pages = sum(int(Path(f"/proc/{p}/statm").read_text().split()[1]) for p in with_children(pid))
+    return pages * os.sysconf("SC_PAGESIZE") / 2**20
+
+
+def measure(command: list[str], environment: dict[str, str]) -> tuple[float, float, int, float]:
+    """CPU ms a refresh, MiB, refreshes, and calls a refresh. Logging calls costs CPU, so the calls
+    are counted in a second run."""
+    with on_terminal(command, environment) as (pid, terminal):
+        drain(terminal, WARM_UP_SECONDS)
+        before = cpu_seconds(pid)
+        drain(terminal, SECONDS)
+        cpu, memory = cpu_seconds(pid) - before, resident_mib(pid)
+    log = Path(environment["HOME"], Path(command[0]).name + ".log")
+    with on_terminal(command, {**environment, "GPUWHY_SIM_LOG": str(log)}) as (pid, terminal):
+        drain(terminal, WARM_UP_SECONDS)
+        skipped = len(log.read_text())
+        drain(terminal, SECONDS)
+        calls = log.read_text()[skipped:]
+    refreshes = calls.count("nvmlDeviceGetUtilizationRates 0\n")
+    return 1000 * cpu / refreshes, memory, refreshes, calls.count("\n") / refreshes
+
+
+def run() -> None:
+    print(f"\nDashboard, 8 GPUs and 32 processes, every 1 s for {SECONDS} s")
+    print(f"  {'':<14}{'CPU ms a refresh':>18}{'MiB':>7}{'refreshes':>11}{'calls a refresh':>17}")
+    results = {}
+    with server(8, 32) as environment:
+        for name, command in TOOLS.items():
+            if not Path(command[0]).exists():
+                print(f"  {name}: not to be had here")
+                continue
+            cpu, memory, refreshes, calls = results[name] = measure(command, environment)
+            print(f"  {name:<14}{cpu:>18.2f}{memory:>7.1f}{refreshes:>11}{calls:>17.1f}")
+    ours = results["gpuwhy top"]
+    print(
+        f"  goal: no missed refresh, at most 80 calls; {verdict(ours[2] >= SECONDS and ours[3] <= 80)}"
+    )
+    if "nvtop" in results:
+        for what, index, most in (("CPU", 0, 1.0), ("memory", 1, 1.5)):
+            ratio = ours[index] / results["nvtop"][index]
+            print(
+                f"  goal: at most {most} x nvtop's {what}; {ratio:.2f} x, {verdict(ratio <= most)}"
+            )
+
+
+def replay_week() -> None:
+    print("\nDashboard, replaying a week of the demo, a sample every 5 s, at full speed")
+    with server(0, 0) as environment:
+        path = Path(environment["HOME"], "week.jsonl")
+        record = ["record", str(path), "--demo", "--speed=max", "-n5", f"-d{WEEK_SECONDS}"]
+        subprocess.run([GPUWHY, *record], check=True)
+        command = [str(GPUWHY), "top", "--replay", str(path), "--speed=max"]
+        with on_terminal(command, environment) as (pid, terminal):
+            sizes, start, cpu = [], time.monotonic(), -1.0
+            while cpu != (cpu := cpu_seconds(pid)):  # at the end it pauses
+                drain(terminal, 1)
+                sizes.append(resident_mib(pid))
+        print(
+            f"  {path.stat().st_size >> 20} MiB in {time.monotonic() - start:.0f} s; resident "
+            f"{sizes[0]:.1f} MiB after a second, {max(sizes):.1f} at most, {sizes[-1]:.1f} at the end"
+        )
