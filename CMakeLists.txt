@@ -3,6 +3,7 @@ project(gpuwhy VERSION 0.1.0 LANGUAGES C)
 
 option(GPUWHY_TESTS "Build the simulator, the test programs and the tools" OFF)
 option(GPUWHY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(GPUWHY_FUZZ "Build the fuzzer; needs clang and GPUWHY_SANITIZE" OFF)
 option(GPUWHY_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -49,6 +50,12 @@ endif()
 add_executable(gpuwhy src/cmd/main.c)
 target_link_libraries(gpuwhy PRIVATE core)
 install(TARGETS gpuwhy)
+
+if(GPUWHY_FUZZ)
+  target_compile_options(core PUBLIC -fsanitize=fuzzer-no-link)
+  add_executable(fuzz_readers tests/fuzz/fuzz_readers.c)
+  target_link_libraries(fuzz_readers PRIVATE core -fsanitize=fuzzer)
+endif()
 
 if(GPUWHY_TESTS)
   add_subdirectory(sim)

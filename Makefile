@@ -10,7 +10,7 @@ MAKEFLAGS += --no-print-directory
 compile = cmake -S . -B $(1) $(2) $(CMAKE_FLAGS) >/dev/null && \
           cmake --build $(1) --parallel $(JOBS) -- -s
 
-.PHONY: all run test lint format bench hardware-check docs install clean help with-tools peers
+.PHONY: all run test lint format fuzz bench hardware-check docs install clean help with-tools peers
 
 all: ## build build/gpuwhy
 	@$(call compile,build,)
@@ -31,7 +31,7 @@ lint: peers ## clang-format, clang-tidy, ruff and mypy
 	@tools/packages.sh lint
 	@cmake -S . -B build/lint -DGPUWHY_TESTS=ON >/dev/null
 	clang-format --dry-run --Werror $(C_FILES)
-	printf '%s\n' $(filter-out tests/abi/%,$(filter %.c,$(C_FILES))) | \
+	printf '%s\n' $(filter-out tests/abi/% tests/fuzz/%,$(filter %.c,$(C_FILES))) | \
 	    xargs -n 8 -P $(JOBS) clang-tidy -p build/lint --quiet 2>/dev/null
 	[ ! -d build/peers/include ] || clang-tidy --quiet tests/abi/*.c -- \
 	    -Isrc -Isim -isystem build/peers/include 2>/dev/null
@@ -45,6 +45,12 @@ format: $(VENV)/ready ## rewrite the code in the project's style
 
 bench: peers with-tools ## time gpuwhy beside the other monitors, on the simulator
 	$(VENV)/bin/python -m bench $(BENCH)
+
+fuzz: ## fuzz the readers of logs and recordings for a minute; needs clang with libFuzzer
+	@$(call compile,build/fuzz,-DCMAKE_C_COMPILER=clang -DGPUWHY_SANITIZE=ON -DGPUWHY_FUZZ=ON)
+	@mkdir -p build/fuzz/corpus
+	build/fuzz/fuzz_readers -max_total_time=$(or $(SECONDS),60) -max_len=20000 -timeout=5 \
+	    -artifact_prefix=build/fuzz/ build/fuzz/corpus tests/fuzz/seeds tests/fixtures
 
 hardware-check: with-tools ## on a real GPU: compare with nvidia-smi under a known load
 	python3 tools/hardware_check.py

@@ -4,9 +4,15 @@ import os
 import sys
 from pathlib import Path
 
-from . import dashboard, one_shot
+from . import dashboard, jobs, one_shot
 
-PARTS = {"one-shot": one_shot.run, "top": dashboard.run, "week": dashboard.replay_week}
+PARTS = {
+    "one-shot": one_shot.run,
+    "top": dashboard.run,
+    "week": dashboard.replay_week,
+    "run": jobs.wrapping,
+    "log": jobs.large_log,
+}
 
 
 def main() -> None:

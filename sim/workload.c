@@ -15,6 +15,7 @@
 enum {
     JOB_LIMIT = 256
 };
+#define RELOOK_SECONDS 0.002
 
 static struct job {
     ino_t inode;
@@ -43,6 +44,11 @@ static void adopt(int directory, const struct dirent *entry)
 static size_t find_jobs(void)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static _Thread_local double looked_at;
+    static _Thread_local size_t count;
+    if (sim_now() - looked_at < RELOOK_SECONDS)
+        return count;
+    looked_at = sim_now();
     const char *path = getenv("GPUWHY_SIM_JOBS");
     DIR *directory = path != NULL ? opendir(path) : NULL;
     if (directory == NULL)
@@ -52,7 +58,7 @@ static size_t find_jobs(void)
         if (entry->d_name[0] != '.')
             adopt(dirfd(directory), entry);
     }
-    size_t count = job_count;
+    count = job_count;
     pthread_mutex_unlock(&lock);
     closedir(directory);
     return count;
@@ -134,4 +140,13 @@ double workload_process_percent(const struct workload_process *process, double f
         return 100 * busy_share(process->job, from, to);
     const char *timeline = record_text(process->listed.record, "util");
     return timeline != NULL ? timeline_mean(timeline, from, to) : 0;
+}
+
+const struct job_file *workload_find_job(const struct device *device, unsigned pid)
+{
+    for (size_t i = 0, count = find_jobs(); i < count; i++) {
+        if (jobs[i].file->gpu == device->index && jobs[i].file->pid == pid)
+            return jobs[i].file;
+    }
+    return NULL;
 }

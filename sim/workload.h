@@ -20,3 +20,6 @@ struct workload_process {
 struct workload_process *workload_processes(const struct device *device, size_t *count);
 
 double workload_process_percent(const struct workload_process *process, double from, double to);
+
+/* Also one that has ended; NULL if there is none. */
+const struct job_file *workload_find_job(const struct device *device, unsigned pid);

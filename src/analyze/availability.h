@@ -6,3 +6,6 @@
 /* Of one MIG instance, or with NULL of the whole GPU. */
 enum availability availability_of(const struct snapshot *snapshot, const struct gpu *gpu,
                                   const struct instance *instance);
+
+/* Whether the process is somebody's work, not part of a desktop. */
+bool availability_is_job(const struct gpu *gpu, const struct process *process);

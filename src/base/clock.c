@@ -73,6 +73,12 @@ bool clock_parse(const char *text, double *wall_seconds)
     return *wall_seconds >= 0;
 }
 
+bool clock_is_date(double wall_seconds)
+{
+    static const double year_2000 = 946684800;
+    return wall_seconds >= year_2000;
+}
+
 struct label clock_format_local(double wall_seconds, bool with_date)
 {
     time_t whole = (time_t)wall_seconds;

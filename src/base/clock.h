@@ -22,5 +22,8 @@ struct timespec clock_timespec(double seconds);
 struct label clock_format(double wall_seconds);
 bool clock_parse(const char *text, double *wall_seconds);
 
+/* Times from a log that has no dates count from 1970; no real GPU log is from before 2000. */
+bool clock_is_date(double wall_seconds);
+
 /* Local time, as "14:02:11" or "2026-03-01 14:02:11". */
 struct label clock_format_local(double wall_seconds, bool with_date);

@@ -134,6 +134,12 @@ enum line_result line_reader_next(struct line_reader *reader, struct line *line,
     }
 }
 
+char line_reader_first_visible(const struct line_reader *reader)
+{
+    const char *text = buffer_text(&reader->text) + reader->start;
+    return text[strspn(text, " \t\r\n")];
+}
+
 off_t line_reader_tell(const struct line_reader *reader)
 {
     return reader->text_offset + (off_t)reader->start;

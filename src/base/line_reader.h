@@ -41,6 +41,9 @@ void line_reader_close(struct line_reader *reader);
 enum line_result line_reader_next(struct line_reader *reader, struct line *line,
                                   struct error *error);
 
+/* Before the first line is read: the first character that is not white space, or 0. */
+char line_reader_first_visible(const struct line_reader *reader);
+
 /* Where the next line starts. Both need a size. */
 off_t line_reader_tell(const struct line_reader *reader);
 void line_reader_seek(struct line_reader *reader, off_t offset);

@@ -8,16 +8,19 @@ enum exit_status {
     EXIT_FAILED = 1,
     EXIT_USAGE = 2,
     EXIT_TROUBLE = 3, /* done, and something is wrong */
+    EXIT_WRAPPER_FAILED = 125,
 };
 
 struct command {
     const char *name;
     const char *operands; /* for the usage line */
     int least_operands, most_operands;
+    bool wraps_command; /* its operands are another program's, and so are its exit statuses */
     const char *summary;
     const char *details; /* whole lines, after the options */
     option_mask accepted;
     int (*run)(const struct options *options);
 };
 
-extern const struct command status_command, top_command, record_command, fields_command;
+extern const struct command status_command, top_command, run_command, report_command,
+    record_command, fields_command;

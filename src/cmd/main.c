@@ -7,8 +7,8 @@
 #include <string.h>
 
 /* The first is the one that runs when none is named. */
-static const struct command *const commands[] = {&status_command, &top_command, &record_command,
-                                                 &fields_command};
+static const struct command *const commands[] = {&status_command, &top_command,    &run_command,
+                                                 &report_command, &record_command, &fields_command};
 
 static const option_mask always_accepted = TAKES(HELP) | TAKES(VERSION);
 
@@ -75,7 +75,7 @@ static int usage_failure(const struct command *command, bool named, const struct
     struct error error;
     error_format(&error, "%s\nSee `gpuwhy %s%s--help`.", cause->message, named ? command->name : "",
                  named ? " " : "");
-    return output_failure(EXIT_USAGE, &error);
+    return output_failure(command->wraps_command ? EXIT_WRAPPER_FAILED : EXIT_USAGE, &error);
 }
 
 int main(int argc, char **argv)
@@ -92,8 +92,8 @@ int main(int argc, char **argv)
 
     struct options options;
     struct error error;
-    bool valid = options_parse(&options, command->accepted | always_accepted, argc - named,
-                               argv + named, &error);
+    bool valid = options_parse(&options, command->accepted | always_accepted,
+                               command->wraps_command, argc - named, argv + named, &error);
     options.unicode = unicode && !GIVEN(&options, ASCII);
     int status;
     if (GIVEN(&options, HELP))

@@ -72,6 +72,7 @@ static bool apply_optional(struct options *options, enum option_id id, const cha
 static bool apply(struct options *options, enum option_id id, const char *text, struct error *error)
 {
     options->given |= (option_mask)1 << id;
+    options->texts[id] = text;
     if (text == NULL || id == OPTION_COLOR)
         return apply_optional(options, id, text, error);
     switch (id) {
@@ -93,9 +94,10 @@ static bool apply(struct options *options, enum option_id id, const char *text, 
         return selection_add_users(&options->selection, text, error);
     case OPTION_PID:
         return selection_add_pids(&options->selection, text, error);
-    case OPTION_REPLAY:
-        options->replay_path = text;
-        return true;
+    case OPTION_LOG_GPUS:
+        return (units_parse_count(text, GPU_LIMIT, &options->log_gpu_count) &&
+                options->log_gpu_count > 0) ||
+               FAIL(error, "--log-gpus takes a number from 1 to %d, not '%s'", GPU_LIMIT, text);
     default:
         return true;
     }
@@ -155,9 +157,9 @@ static bool reject(int code, const char *word, struct error *error)
     return FAIL(error, "there is no option %s here", word);
 }
 
-static bool check_together(const struct options *options, struct error *error)
+static bool check_together(const struct options *options, bool wraps_command, struct error *error)
 {
-    for (int i = 0; i < options->operand_count; i++) {
+    for (int i = 0; i < options->operand_count && (i == 0 || !wraps_command); i++) {
         const char *word = options->operands[i];
         if (text_starts_with(word, "–") || text_starts_with(word, "—") ||
             text_starts_with(word, "−"))
@@ -170,12 +172,13 @@ static bool check_together(const struct options *options, struct error *error)
     return true;
 }
 
-bool options_parse(struct options *options, option_mask accepted, int argc, char **argv,
-                   struct error *error)
+bool options_parse(struct options *options, option_mask accepted, bool wraps_command, int argc,
+                   char **argv, struct error *error)
 {
     *options = (struct options){.interval_seconds = 1, .timeout_seconds = 2};
     struct option long_options[OPTION_TOTAL + 1] = {0};
     struct buffer letters = {0};
+    buffer_add(&letters, wraps_command ? "+" : "");
     describe(accepted, long_options, &letters);
     bool valid = true;
     for (int code;
@@ -193,7 +196,7 @@ bool options_parse(struct options *options, option_mask accepted, int argc, char
     buffer_finish(&letters);
     options->operands = argv + optind;
     options->operand_count = argc - optind;
-    return valid && check_together(options, error);
+    return valid && check_together(options, wraps_command, error);
 }
 
 void options_finish(struct options *options)

@@ -30,7 +30,8 @@ struct options {
     int operand_count;
 
     struct selection selection;
-    const char *replay_path;
+    const char *texts[OPTION_TOTAL]; /* each argument as it was given, or NULL */
+    long log_gpu_count;
     double interval_seconds, duration_seconds, timeout_seconds;
     double speed; /* 0 if not given */
     long count;   /* 0 for no limit */
@@ -40,9 +41,10 @@ struct options {
 
 #define GIVEN(options, id) (((options)->given & TAKES(id)) != 0)
 
-/* argv[0] is skipped. Call options_finish() whatever the outcome. */
-bool options_parse(struct options *options, option_mask accepted, int argc, char **argv,
-                   struct error *error);
+/* With `wraps_command`, options end at the first operand. argv[0] is skipped. Call options_finish()
+ * whatever the outcome. */
+bool options_parse(struct options *options, option_mask accepted, bool wraps_command, int argc,
+                   char **argv, struct error *error);
 void options_finish(struct options *options);
 
 /* Appends a line of help for each. */

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -54,6 +55,13 @@ struct look output_look(const struct options *options, int descriptor)
         .color = options->color == COLOR_AUTO ? suits_color : options->color == COLOR_ALWAYS,
         .unicode = options->unicode,
     };
+}
+
+bool output_is_same_file(const char *one, const char *other)
+{
+    struct stat first, second;
+    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 bool output_write(const struct buffer *text, struct error *error)

@@ -11,6 +11,9 @@ int output_height(int descriptor);
 /* Whether it is a terminal whose cursor can be moved. */
 bool output_is_screen(int descriptor);
 
+/* Whether writing one path would destroy the other. */
+bool output_is_same_file(const char *one, const char *other);
+
 bool output_write(const struct buffer *text, struct error *error);
 bool output_write_styled(const struct buffer *styled, const struct look *look, struct error *error);
 

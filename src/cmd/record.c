@@ -5,7 +5,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct record {
@@ -29,13 +28,6 @@ static bool save(void *context, struct snapshot *snapshot, struct error *error)
     return true;
 }
 
-static bool is_same_file(const char *one, const char *other)
-{
-    struct stat first, second;
-    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static int run(const struct options *options)
 {
     const char *path = options->operands[0];
@@ -49,7 +41,7 @@ static int run(const struct options *options)
         .talkative = isatty(STDERR_FILENO) && strcmp(path, "-") != 0,
     };
     struct error error;
-    if (GIVEN(options, REPLAY) && is_same_file(options->replay_path, path)) {
+    if (GIVEN(options, REPLAY) && output_is_same_file(options->texts[OPTION_REPLAY], path)) {
         error_format(&error, "%s cannot be both read and written\nChoose another name.", path);
         return output_failure(EXIT_USAGE, &error);
     }

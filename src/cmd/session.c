@@ -112,7 +112,7 @@ static struct source *open_source(struct session *session)
     }
     struct tape *tape = GIVEN(options, DEMO)
                             ? demo_tape_create(options->interval_seconds)
-                            : recording_tape_open(options->replay_path, &session->error);
+                            : recording_tape_open(options->texts[OPTION_REPLAY], &session->error);
     if (tape == NULL)
         return NULL;
     double speed = GIVEN(options, DEMO) ? 1 : session->usual_speed;
@@ -121,7 +121,7 @@ static struct source *open_source(struct session *session)
     return playback_source_create(session->events, tape, session->continuous ? speed : 0, listener);
 }
 
-static struct event_base *create_event_loop(void)
+struct event_base *session_create_event_loop(struct error *error)
 {
     /* We watch two or three descriptors, which poll(2) does with the least to set up. */
     struct event_config *config = event_config_new();
@@ -130,6 +130,8 @@ static struct event_base *create_event_loop(void)
                                       EVENT_BASE_FLAG_NO_CACHE_TIME);
     struct event_base *events = event_base_new_with_config(config);
     event_config_free(config);
+    if (events == NULL)
+        error_format(error, "cannot start the event loop: %s", strerror(errno));
     return events;
 }
 
@@ -137,10 +139,8 @@ bool session_open(struct session *session)
 {
     if (session->continuous)
         last_resort_remember_terminal();
-    session->events = create_event_loop();
-    if (session->events == NULL)
-        error_format(&session->error, "cannot start the event loop: %s", strerror(errno));
-    else
+    session->events = session_create_event_loop(&session->error);
+    if (session->events != NULL)
         session->source = open_source(session);
     if (session->source == NULL)
         session->failure = EXIT_FAILED;

@@ -40,3 +40,6 @@ void session_on_signal(struct session *session, int signal_number, event_callbac
                        void *context);
 /* Prints the error if there is one, and returns the exit status. */
 int session_close(struct session *session);
+
+/* For a command that needs a loop and no session. Returns NULL on failure. */
+struct event_base *session_create_event_loop(struct error *error);

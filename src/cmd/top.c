@@ -18,6 +18,10 @@
 /* A fast replay is drawn this often. A short seek is not drawn until it has arrived. */
 #define FRAME_SECONDS 0.04
 #define SEEK_FRAME_SECONDS 0.3
+/* A flood of input must not keep samples and signals from their turn. */
+enum {
+    KEYS_PER_TURN = 256
+};
 
 struct top {
     struct session session;
@@ -134,8 +138,11 @@ static void on_keys(evutil_socket_t descriptor, short what, void *context)
     struct pollfd state = {.fd = descriptor};
     if (poll(&state, 1, 0) > 0) /* the terminal is gone, and under nohup no signal says so */
         session_stop(&top->session);
-    for (struct input input; !top->session.stopped && terminal_read(&input);)
-        apply(top, input);
+    struct input input;
+    for (int i = 0; i < KEYS_PER_TURN && !top->session.stopped && terminal_read(&input); i++) {
+        if (input.key != 0)
+            apply(top, input);
+    }
     if (!top->session.stopped)
         draw(top);
 }

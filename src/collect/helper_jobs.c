@@ -171,6 +171,7 @@ void helper_read_processes(struct lane *lane, const struct buffer *request)
 {
     struct helper_state *state = lane->context;
     struct wire body = {request->data, request->length, false};
+    long job_pid = (long)wire_get_count(&body, PID_LIMIT);
     struct field_set wanted;
     wire_get_bytes(&body, &wanted, sizeof wanted);
     struct pid_set listed = {0};
@@ -179,6 +180,8 @@ void helper_read_processes(struct lane *lane, const struct buffer *request)
 
     helper_prepare_processes(lane, request);
     process_table_update(state->processes, &wanted, &listed, state->driver_translates_pids);
+    if (job_pid > 0)
+        process_table_mark_job(state->processes, job_pid);
     struct value host[HOST_FIELD_COUNT] = {0};
     machine_read_load(&state->load, &wanted, host);
 

@@ -54,6 +54,11 @@ enum {
     NVML_ECC_VOLATILE
 };
 enum {
+    NVML_RING_OF_POWER,
+    NVML_RING_OF_GPU,
+    NVML_RING_OF_MEMORY
+};
+enum {
     NVML_FIELD_MEMORY_TEMPERATURE = 82
 };
 enum {
@@ -130,6 +135,17 @@ typedef union {
     long long as_long_long;
     int as_int;
 } nvml_value;
+
+typedef struct {
+    unsigned long long microseconds;
+    nvml_value value;
+} nvml_sample;
+
+typedef struct {
+    unsigned gpu, memory;
+    unsigned long long peak_bytes, milliseconds, start_microseconds;
+    unsigned running, reserved[5];
+} nvml_accounting;
 
 typedef struct {
     unsigned id, scope;

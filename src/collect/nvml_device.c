@@ -4,8 +4,10 @@
 #include "base/memory.h"
 #include "collect/machine.h"
 #include "collect/nvidia_kernel.h"
+#include "collect/nvml_accounting.h"
 #include "collect/nvml_mig.h"
 #include "collect/nvml_process_load.h"
+#include "collect/nvml_rings.h"
 #include "model/accounting.h"
 
 #include <errno.h>
@@ -26,6 +28,8 @@ struct nvml_device {
     struct nvml_mig mig;
     struct nvml_process_space space;
     struct nvml_process_load load;
+    struct nvml_rings rings;
+    struct pid_set accounted;
 };
 
 static void set_constants(struct gpu *gpu, int index)
@@ -131,6 +135,8 @@ static nvml_status read_processes(struct nvml_device *device, const struct field
         nvml_confirm_memory(&device->target);
         accounting_settle(gpu);
     }
+    if (wanted->gpu[GPU_ACCOUNTING])
+        nvml_accounting_read(&device->accounted, &device->target, gpu);
     if (wanted->process[PROCESS_UTILIZATION] && !split)
         nvml_process_load_read(&device->load, &device->target, &gpu->processes);
     return NVML_OK;
@@ -153,6 +159,7 @@ static nvml_status read_everything(struct nvml_device *device, const struct fiel
     if (values[GPU_MEMORY_TOTAL].status == VALUE_FAILED &&
         values[GPU_PROCESS_COUNT].status == VALUE_FAILED)
         return NVML_UNKNOWN;
+    nvml_rings_read(&device->rings, &device->target, wanted->gpu);
     nvml_gpm_read(&device->gpm, &device->target, wanted->gpu);
     return NVML_OK;
 }
@@ -163,6 +170,7 @@ const struct gpu *nvml_device_read(struct nvml_device *device, const struct fiel
     if (device->target.handle == NULL)
         return gpu;
     process_list_finish(&gpu->processes);
+    process_list_finish(&gpu->departed);
     gpu_clear_instances(gpu);
     value_set(&gpu->values[GPU_STATE], STATE_OK);
     value_set_missing(&gpu->values[GPU_STATE_DETAIL], VALUE_NOT_APPLICABLE);

@@ -239,6 +239,7 @@ const struct nvml_reader nvml_readers[] = {
     ROW(ECC_UNCORRECTED, 1, TotalEccErrors, read_ecc, NVML_ECC_UNCORRECTED, FROM(0, 1e15)),
     ROW(COMPUTE_MODE, 1, ComputeMode, read_plain, 0, FROM(0, COMPUTE_EXCLUSIVE_PROCESS)),
     ROW(PERSISTENCE, 1, PersistenceMode, read_plain, 0, FROM(0, 1)),
+    ROW(ACCOUNTING, 1, AccountingMode, read_plain, 0, FROM(0, 1)),
     ROW(MEMORY_KIND, 1, NumaNodeId, read_kind, 0, FROM(0, MEMORY_OS_MANAGED)),
     /* Last, so that the process lists are read right after it. */
     ROW(MEMORY_TOTAL, 4, MemoryInfo_v2, read_memory, 0, BYTES),

@@ -15,13 +15,14 @@
 #define SYS_pidfd_open 434
 #endif
 
-static bool started_at(long pid, double start_ticks)
+double process_start_ticks(long pid)
 {
     struct buffer scratch = {0};
     struct procfs_stat stat;
-    bool same = procfs_read_stat(&scratch, pid, &stat) && stat.start_ticks == start_ticks;
+    bool runs =
+        procfs_read_stat(&scratch, pid, &stat) && (stat.state != 'Z' || stat.thread_count > 1);
     buffer_finish(&scratch);
-    return same;
+    return runs ? stat.start_ticks : -1;
 }
 
 bool process_signal_send(long pid, double start_ticks, int signal_number, struct error *error)
@@ -32,7 +33,7 @@ bool process_signal_send(long pid, double start_ticks, int signal_number, struct
      * older kernel has none, which leaves the microseconds between the check and kill(2). */
     int pidfd = (int)syscall(SYS_pidfd_open, (pid_t)pid, 0);
     int cause = ESRCH;
-    if (pid > 0 && started_at(pid, start_ticks)) {
+    if (pid > 0 && process_start_ticks(pid) == start_ticks) {
         long result = pidfd >= 0 ? syscall(SYS_pidfd_send_signal, pidfd, signal_number, NULL, 0)
                                  : kill((pid_t)pid, signal_number);
         cause = result == 0 ? 0 : errno;

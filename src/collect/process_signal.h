@@ -3,4 +3,7 @@
 
 #include "base/error.h"
 
+/* With the PID, this is a process's identity. It is -1 for one that has ended or is hidden. */
+double process_start_ticks(long pid);
+
 bool process_signal_send(long pid, double start_ticks, int signal_number, struct error *error);

@@ -258,6 +258,17 @@ void process_table_update(struct process_table *table, const struct field_set *w
     read_slow_fields(table, wanted);
 }
 
+void process_table_mark_job(struct process_table *table, long root_pid)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        struct entry *entry = table->entries[i];
+        struct value *in_job = &entry->process.values[PROCESS_IN_JOB];
+        if (is_running(entry) && entry->slow_fields_due && !value_is(in_job, true))
+            value_set(in_job, procfs_descends_from(&table->scratch, process_pid(&entry->process),
+                                                   root_pid));
+    }
+}
+
 static int by_listed_pid(const void *key, const void *item)
 {
     long pid = *(const long *)key;

@@ -13,5 +13,9 @@ struct process_table *process_table_create(void);
 void process_table_update(struct process_table *table, const struct field_set *wanted,
                           const struct pid_set *pids, bool translated);
 
+/* Says of each process of the last update whether it is this one or descends from it. One that was
+ * stays so, even if it is orphaned later. */
+void process_table_mark_job(struct process_table *table, long root_pid);
+
 /* For a PID of the last update. The row's own pid differs where the driver listed a thread. */
 const struct process *process_table_get(const struct process_table *table, long listed_pid);

@@ -61,6 +61,19 @@ bool procfs_read_stat(struct buffer *scratch, long pid, struct procfs_stat *stat
     return procfs_parse_stat(buffer_text(scratch), stat);
 }
 
+bool procfs_descends_from(struct buffer *scratch, long pid, long ancestor)
+{
+    enum {
+        DEEPEST = 256
+    };
+    struct procfs_stat stat;
+    for (int depth = 0; pid != ancestor; depth++, pid = stat.parent_pid) {
+        if (depth == DEEPEST || pid <= 1 || !procfs_read_stat(scratch, pid, &stat))
+            return false;
+    }
+    return true;
+}
+
 bool procfs_read_owner(struct buffer *scratch, long pid, struct procfs_owner *owner)
 {
     if (!sysroot_read(scratch, "/proc/%ld/status", pid))

@@ -25,6 +25,9 @@ struct procfs_owner {
 bool procfs_read_stat(struct buffer *scratch, long pid, struct procfs_stat *stat);
 bool procfs_read_owner(struct buffer *scratch, long pid, struct procfs_owner *owner);
 
+/* A process descends from itself too. */
+bool procfs_descends_from(struct buffer *scratch, long pid, long ancestor);
+
 bool procfs_parse_stat(const char *contents, struct procfs_stat *stat);
 /* Sets the container and the Slurm job from the contents of /proc/PID/cgroup. */
 void procfs_parse_cgroup(const char *contents, struct process *process);

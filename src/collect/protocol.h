@@ -8,7 +8,7 @@ enum message_kind {
     /* To the helper. */
     REQUEST_START,     /* whether to wake sleeping GPUs */
     REQUEST_GPUS,      /* field set, indices */
-    REQUEST_PROCESSES, /* field set, PIDs in rising order, minor numbers to find suspects for */
+    REQUEST_PROCESSES, /* job pid, field set, PIDs in rising order, minors to find suspects for */
     /* From the helper. */
     REPLY_STARTING,  /* how many GPUs the kernel has; the answer follows */
     REPLY_STARTED,   /* host row, number of GPUs */

@@ -128,6 +128,7 @@ static void read_processes(struct sampler *sampler)
     }
     struct buffer request = {0};
     message_begin(&request, REQUEST_PROCESSES);
+    wire_put_count(&request, (size_t)sampler->options.job_pid);
     if (!process_details_ask(&sampler->details, &sampler->snapshot, &sampler->options.wanted,
                              &request)) {
         buffer_finish(&request);
@@ -374,6 +375,11 @@ struct sampler *sampler_create(struct event_base *events, const struct sampler_o
 void sampler_set_wanted(struct sampler *sampler, const struct field_set *wanted)
 {
     sampler->options.wanted = *wanted;
+}
+
+pid_t sampler_helper(const struct sampler *sampler)
+{
+    return sampler->link.pid;
 }
 
 void sampler_destroy(struct sampler *sampler)

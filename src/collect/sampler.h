@@ -6,12 +6,14 @@
 #include "model/selection.h"
 
 #include <event2/event.h>
+#include <sys/types.h>
 
 struct sampler_options {
     struct field_set wanted;
     const struct selection *selection; /* to skip GPUs that nobody will look at */
     double timeout_seconds;            /* until a GPU is unresponsive */
     double patience_seconds;           /* until a later sample goes on without a GPU */
+    long job_pid;                      /* it and its descendants are marked as the job; or 0 */
     bool wake;                         /* read GPUs that are asleep */
 };
 
@@ -33,3 +35,5 @@ void sampler_destroy(struct sampler *sampler);
 /* Begins a sample, unless one is being taken. */
 void sampler_request(struct sampler *sampler);
 void sampler_set_wanted(struct sampler *sampler, const struct field_set *wanted);
+/* The helper process, or 0. */
+pid_t sampler_helper(const struct sampler *sampler);

@@ -143,6 +143,17 @@ void cell_add_bar(struct buffer *out, double share, int width, const struct look
     buffer_repeat(out, " ", width - (filled + steps - 1) / steps);
 }
 
+const char *cell_spark(double share, bool unicode)
+{
+    /* Without the full block, the rows of a table do not run into each other. */
+    static const char *const blocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇"};
+    static const char *const marks[] = {"_", ".", ".", "-", "=", "=", "#"};
+    if (isnan(share))
+        return " ";
+    long level = lround(fmin(1, fmax(0, share)) * (COUNT_OF(blocks) - 1));
+    return (unicode ? blocks : marks)[level];
+}
+
 const char *cell_user(const struct process *process)
 {
     if (value_is(&process->values[PROCESS_STATE], PROCESS_GONE))

@@ -28,6 +28,9 @@ const char *cell_throttle(const struct value *values);
 /* A bar of exactly `width` columns, filled to a share from 0 to 1. */
 void cell_add_bar(struct buffer *out, double share, int width, const struct look *look);
 
+/* One column of a sparkline, for a share from 0 to 1; blank for NAN. */
+const char *cell_spark(double share, bool unicode);
+
 /* The owner's name, or what stands in for it. */
 const char *cell_user(const struct process *process);
 /* The command, or why there is none. */

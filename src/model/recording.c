@@ -67,6 +67,7 @@ static json_t *write_gpu(const struct gpu *gpu, const struct gpu *base)
     row_json_write_changes(object, &gpu_table, gpu->values, base->values);
     set_unless_empty(object, "processes", write_processes(&gpu->processes, &base->processes));
     set_unless_empty(object, "suspects", write_processes(&gpu->suspects, &base->suspects));
+    set_unless_empty(object, "departed", write_processes(&gpu->departed, &base->departed));
     json_t *instances = json_array();
     for (size_t i = 0; i < gpu->instance_count; i++) {
         json_t *instance = json_object();
@@ -160,7 +161,8 @@ static bool read_gpu(json_t *object, const struct gpu *base, struct gpu *gpu)
     return value_known(&gpu->values[GPU_INDEX]) &&
            read_processes(json_object_get(object, "processes"), &base->processes,
                           &gpu->processes) &&
-           read_processes(json_object_get(object, "suspects"), &base->suspects, &gpu->suspects);
+           read_processes(json_object_get(object, "suspects"), &base->suspects, &gpu->suspects) &&
+           read_processes(json_object_get(object, "departed"), &base->departed, &gpu->departed);
 }
 
 static bool read_sample(json_t *object, const struct snapshot *base, struct snapshot *snapshot)

@@ -182,15 +182,20 @@ static bool lists(const struct word_list *list, const struct value *number, cons
     return list->count == 0;
 }
 
+bool selection_includes_process(const struct selection *selection, const struct process *process)
+{
+    const struct value *values = process->values;
+    return lists(&selection->users, &values[PROCESS_UID],
+                 value_text_or(&values[PROCESS_USER], "")) &&
+           lists(&selection->pids, &values[PROCESS_PID], "");
+}
+
 static void filter_processes(const struct selection *selection, struct process_list *list)
 {
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
-        struct value *values = list->items[i].values;
-        const char *user = value_text_or(&values[PROCESS_USER], "");
-        if (!lists(&selection->users, &values[PROCESS_UID], user) ||
-            !lists(&selection->pids, &values[PROCESS_PID], ""))
-            row_finish(values, PROCESS_FIELD_COUNT);
+        if (!selection_includes_process(selection, &list->items[i]))
+            row_finish(list->items[i].values, PROCESS_FIELD_COUNT);
         else if (kept++ != i)
             list->items[kept - 1] = list->items[i];
     }

@@ -28,5 +28,7 @@ bool selection_may_include(const struct selection *selection, int index);
 bool selection_check(const struct selection *selection, const struct snapshot *snapshot,
                      struct error *error);
 
+bool selection_includes_process(const struct selection *selection, const struct process *process);
+
 /* Removes what is not chosen. A GPU's own figures still cover all of its processes. */
 void selection_apply(const struct selection *selection, struct snapshot *snapshot);

@@ -61,6 +61,8 @@ void gpu_copy(struct gpu *empty_target, const struct gpu *source)
         process_list_append(&empty_target->processes, &source->processes.items[i]);
     for (size_t i = 0; i < source->suspects.count; i++)
         process_list_append(&empty_target->suspects, &source->suspects.items[i]);
+    for (size_t i = 0; i < source->departed.count; i++)
+        process_list_append(&empty_target->departed, &source->departed.items[i]);
     for (size_t i = 0; i < source->instance_count; i++) {
         struct instance *instance = gpu_add_instance(empty_target);
         row_overlay(instance->values, source->instances[i].values, GPU_FIELD_COUNT);
@@ -71,6 +73,7 @@ static void clear_lists(struct gpu *gpu)
 {
     process_list_finish(&gpu->processes);
     process_list_finish(&gpu->suspects);
+    process_list_finish(&gpu->departed);
     gpu_clear_instances(gpu);
 }
 

@@ -30,6 +30,8 @@ struct gpu {
     struct process_list processes; /* largest first */
     /* Unlisted processes that have the device open; looked for only when memory has no owner. */
     struct process_list suspects;
+    /* Those that have left since the sample before; only for their peaks, in accounting mode. */
+    struct process_list departed;
     struct instance *instances;
     size_t instance_count;
 };

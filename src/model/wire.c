@@ -45,6 +45,7 @@ void wire_put_gpu(struct buffer *out, const struct gpu *gpu)
 {
     wire_put_row(out, gpu->values, GPU_FIELD_COUNT);
     wire_put_processes(out, &gpu->processes);
+    wire_put_processes(out, &gpu->departed);
     wire_put_count(out, gpu->instance_count);
     for (size_t i = 0; i < gpu->instance_count; i++)
         wire_put_row(out, gpu->instances[i].values, GPU_FIELD_COUNT);
@@ -131,6 +132,7 @@ void wire_get_gpu(struct wire *wire, struct gpu *empty_gpu)
 {
     wire_get_row(wire, &gpu_table, empty_gpu->values);
     wire_get_processes(wire, &empty_gpu->processes);
+    wire_get_processes(wire, &empty_gpu->departed);
     size_t count = wire_get_count(wire, MIG_INSTANCE_LIMIT);
     for (size_t i = 0; i < count; i++)
         wire_get_row(wire, &gpu_table, gpu_add_instance(empty_gpu)->values);

@@ -16,6 +16,7 @@ struct live_source {
     struct source_listener listener;
     struct sampler *sampler;
     struct event *tick;
+    double interval_seconds;
     bool once;
     bool warming_up;
 };
@@ -36,6 +37,8 @@ static void on_snapshot(void *context, struct snapshot *snapshot)
         evtimer_add(self->tick, &pause);
         return;
     }
+    if (!self->once)
+        value_set(&snapshot->values[HOST_INTERVAL], self->interval_seconds);
     self->listener.on_snapshot(self->listener.context, snapshot);
     if (self->once)
         self->listener.on_end(self->listener.context, NULL);
@@ -69,6 +72,11 @@ void live_source_refresh(struct source *source, const struct field_set *wanted)
     sampler_request(self->sampler);
 }
 
+pid_t live_source_helper(const struct source *source)
+{
+    return sampler_helper(((const struct live_source *)source)->sampler);
+}
+
 static bool wants_costly_field(const struct field_set *wanted)
 {
     for (size_t i = 0; i < GPU_FIELD_COUNT; i++) {
@@ -84,6 +92,7 @@ struct source *live_source_create(struct event_base *events, struct sampler_opti
     struct live_source *self = memory_new(1, sizeof *self);
     self->source.destroy = destroy;
     self->listener = listener;
+    self->interval_seconds = interval_seconds;
     self->once = interval_seconds == 0;
     self->warming_up = self->once && wants_costly_field(&options.wanted);
     options.patience_seconds =

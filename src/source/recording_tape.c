@@ -131,16 +131,25 @@ static bool read_header(struct recording_tape *self, struct error *error)
     return check_format(self, error);
 }
 
-struct tape *recording_tape_open(const char *path, struct error *error)
+struct tape *recording_tape_adopt(const struct line_reader *reader,
+                                  const struct line_reader **lines, struct error *error)
 {
     struct recording_tape *self = memory_new(1, sizeof *self);
-    if (!line_reader_open(&self->lines, path, HEADER_LINE_LIMIT, error)) {
-        free(self);
-        return NULL;
-    }
+    self->lines = *reader;
+    self->lines.limit = HEADER_LINE_LIMIT;
     self->tape = (struct tape){next, self->lines.size > 0 ? seek : NULL, destroy, false, 0};
+    *lines = &self->lines;
     if (read_header(self, error))
         return &self->tape;
     destroy(&self->tape);
     return NULL;
+}
+
+struct tape *recording_tape_open(const char *path, struct error *error)
+{
+    struct line_reader reader;
+    const struct line_reader *unused;
+    if (!line_reader_open(&reader, path, HEADER_LINE_LIMIT, error))
+        return NULL;
+    return recording_tape_adopt(&reader, &unused, error);
 }

@@ -27,6 +27,9 @@ struct source *live_source_create(struct event_base *events, struct sampler_opti
 /* Takes a sample now, and from now on reads these fields. */
 void live_source_refresh(struct source *source, const struct field_set *wanted);
 
+/* The process that reads the driver, or 0. */
+pid_t live_source_helper(const struct source *source);
+
 /* Plays a tape, which it then owns, at `speed` times its own pace; INFINITY does not wait. With a
  * speed of 0 it yields one snapshot: the last, or an endless tape's first. */
 struct source *playback_source_create(struct event_base *events, struct tape *tape, double speed,

@@ -1,7 +1,7 @@
 /* Snapshots that can be read at any pace: a recording, or the demo. */
 #pragma once
 
-#include "base/error.h"
+#include "base/line_reader.h"
 #include "model/snapshot.h"
 
 enum tape_result {
@@ -21,6 +21,11 @@ struct tape {
 
 /* The path must outlive the tape. Returns NULL on failure. */
 struct tape *recording_tape_open(const char *path, struct error *error);
+
+/* The same for a reader that has read no line yet, which it takes over even on failure. `lines` is
+ * set to the tape's own, to show progress by. */
+struct tape *recording_tape_adopt(const struct line_reader *reader,
+                                  const struct line_reader **lines, struct error *error);
 
 /* A simulated server, whose clock starts now. */
 struct tape *demo_tape_create(double interval_seconds);

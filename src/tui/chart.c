@@ -186,16 +186,12 @@ void chart_draw_grid(struct canvas *canvas, struct rectangle area, const struct 
 void chart_add_sparkline(struct buffer *out, const struct chart *chart, struct time_window window,
                          int width, bool unicode)
 {
-    /* Without the full block, the rows of a table do not run into each other. */
-    static const char *const blocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇"};
-    static const char *const marks[] = {"_", ".", ".", "-", "=", "=", "#"};
     float *peaks = memory_new((size_t)width, sizeof *peaks);
     series_peaks(chart->series, window.now, window.span_seconds, peaks, (size_t)width);
     struct range axis = axis_for(chart, range_of(peaks, (size_t)width), false);
     for (int x = 0; x < width; x++) {
-        int level = isnan(peaks[x]) ? 0 : level_of(peaks[x], axis, COUNT_OF(blocks));
         buffer_add(out, peaks[x] > 0 ? chart->style : DIM);
-        buffer_add(out, isnan(peaks[x]) ? " " : (unicode ? blocks : marks)[level]);
+        buffer_add(out, cell_spark(peaks[x] / axis.high, unicode));
     }
     free(peaks);
 }

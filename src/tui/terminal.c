@@ -186,13 +186,11 @@ static int special_key(wint_t code, struct input *input)
 bool terminal_read(struct input *input)
 {
     *input = (struct input){.x = -1, .y = -1};
-    while (input->key == 0) {
-        wint_t code;
-        int kind = get_wch(&code);
-        if (kind == ERR)
-            return false;
-        input->key = kind == KEY_CODE_YES ? special_key(code, input) : (int)code;
-    }
+    wint_t code;
+    int kind = get_wch(&code);
+    if (kind == ERR)
+        return false;
+    input->key = kind == KEY_CODE_YES ? special_key(code, input) : (int)code;
     if (input->key == CONTROL_H)
         input->key = PRESS_BACKSPACE;
     if (input->key == '\n')

@@ -19,5 +19,5 @@ void terminal_invalidate(struct terminal *terminal);
 void terminal_size(int *width, int *height);
 
 void terminal_show(struct terminal *terminal, const struct canvas *canvas, bool color, bool mouse);
-/* Never waits. Returns false if nothing has been typed. */
+/* Never waits. Returns false if nothing has been typed. A key that means nothing is 0. */
 bool terminal_read(struct input *input);

@@ -141,6 +141,21 @@ SAME_MEMBER(nvml_field, type, nvmlFieldValue_t, valueType);
 SAME_MEMBER(nvml_field, status, nvmlFieldValue_t, nvmlReturn);
 SAME_MEMBER(nvml_field, value, nvmlFieldValue_t, value);
 
+SAME(NVML_RING_OF_POWER, NVML_TOTAL_POWER_SAMPLES);
+SAME(NVML_RING_OF_GPU, NVML_GPU_UTILIZATION_SAMPLES);
+SAME(NVML_RING_OF_MEMORY, NVML_MEMORY_UTILIZATION_SAMPLES);
+SAME_SIZE(nvml_sample, nvmlSample_t);
+SAME_MEMBER(nvml_sample, microseconds, nvmlSample_t, timeStamp);
+SAME_MEMBER(nvml_sample, value, nvmlSample_t, sampleValue);
+
+SAME_SIZE(nvml_accounting, nvmlAccountingStats_t);
+SAME_MEMBER(nvml_accounting, gpu, nvmlAccountingStats_t, gpuUtilization);
+SAME_MEMBER(nvml_accounting, memory, nvmlAccountingStats_t, memoryUtilization);
+SAME_MEMBER(nvml_accounting, peak_bytes, nvmlAccountingStats_t, maxMemoryUsage);
+SAME_MEMBER(nvml_accounting, milliseconds, nvmlAccountingStats_t, time);
+SAME_MEMBER(nvml_accounting, start_microseconds, nvmlAccountingStats_t, startTime);
+SAME_MEMBER(nvml_accounting, running, nvmlAccountingStats_t, isRunning);
+
 SAME_SIZE(nvml_gpm_support, nvmlGpmSupport_t);
 SAME_MEMBER(nvml_gpm_support, version, nvmlGpmSupport_t, version);
 SAME_MEMBER(nvml_gpm_support, supported, nvmlGpmSupport_t, isSupportedDevice);
@@ -168,6 +183,8 @@ SAME(offsetof(nvml_gpm_query, metrics), offsetof(nvmlGpmMetricsGet_t, metrics));
 #define nvml_process_v1 nvmlProcessInfo_v1_t
 #define nvml_process_v2 nvmlProcessInfo_v2_t
 #define nvml_process_sample nvmlProcessUtilizationSample_t
+#define nvml_sample nvmlSample_t
+#define nvml_accounting nvmlAccountingStats_t
 #define nvml_field nvmlFieldValue_t
 #define nvml_gpm_support nvmlGpmSupport_t
 #define nvml_gpm_query nvmlGpmMetricsGet_t

@@ -1,0 +1,64 @@
+"""What `gpuwhy run` adds to a job, and how fast `gpuwhy report` reads."""
+
+from __future__ import annotations
+
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from .dashboard import resident_mib
+from .one_shot import peak_mib, run_once
+from .rig import GPUWHY, cpu_seconds, server, verdict
+
+RUNS = 200
+SECONDS = 30
+LOG_BYTES = 10**9
+
+
+def wrapping() -> None:
+    print("\nWrapping a job, 8 GPUs and 32 other processes")
+    with server(8, 32) as environment:
+        wrapper = [str(GPUWHY), "run", "--quiet", "--"]
+        pairs = [
+            (run_once(["/bin/true"], environment), run_once([*wrapper, "/bin/true"], environment))
+            for _ in range(RUNS)
+        ]
+        added = statistics.median(wrapped - bare for bare, wrapped in pairs)
+        print(f"  time added to /bin/true: {added:.1f} ms; goal under 10, {verdict(added < 10)}")
+        with subprocess.Popen([*wrapper, "sleep", str(SECONDS + 3)], env=environment) as process:
+            time.sleep(2.2)
+            before = cpu_seconds(process.pid)
+            time.sleep(SECONDS)
+            share = 100 * (cpu_seconds(process.pid) - before) / SECONDS
+            memory = resident_mib(process.pid)
+        print(
+            f"  CPU: {share:.3f}% of a core; goal under 0.2, {verdict(share < 0.2)}; {memory:.1f} MiB"
+        )
+
+
+def write_log(path: Path) -> None:
+    rows = "".join(
+        f"DAY:{second // 60:02}:{second % 60:02}.{gpu:03}, {gpu}, {second * 7 % 101} %, "
+        f"{20000 + second} MiB, {300 + second % 97}.25 W\n"
+        for second in range(3600)
+        for gpu in range(8)
+    )
+    with path.open("w") as log:
+        log.write("timestamp, index, utilization.gpu [%], memory.used [MiB], power.draw [W]\n")
+        hour = 1767225600
+        while log.tell() < LOG_BYTES:
+            log.write(rows.replace("DAY", time.strftime("%Y/%m/%d %H", time.gmtime(hour))))
+            hour += 3600
+
+
+def large_log() -> None:
+    with server(0, 0) as environment:
+        path = Path(environment["HOME"], "large.csv")
+        write_log(path)
+        command = [str(GPUWHY), "report", str(path)]
+        seconds, memory = run_once(command, environment) / 1000, peak_mib(command, environment)
+        print(
+            f"\nA log of {path.stat().st_size / 1e9:.2f} GB, 8 GPUs: {seconds:.1f} s and {memory:.1f} MiB;"
+            f" goal under 10 s and 32 MiB, {verdict(seconds < 10 and memory < 32)}"
+        )

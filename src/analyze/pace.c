@@ -1,0 +1,53 @@
+#include "analyze/pace.h"
+
+#include <math.h>
+
+/* A gap is this many usual intervals, and longer than any hiccup of a busy machine. */
+#define GAP_FACTOR 3.0
+#define HICCUP_SECONDS 1.0
+
+static double median_step(const struct pace *pace)
+{
+    int count = pace->step_count < PACE_MEMORY ? (int)pace->step_count : PACE_MEMORY;
+    double median = INFINITY;
+    for (int i = 0; i < count; i++) {
+        int not_above = 0;
+        for (int j = 0; j < count; j++)
+            not_above += pace->steps[j] <= pace->steps[i];
+        if (2 * not_above >= count && pace->steps[i] < median)
+            median = pace->steps[i];
+    }
+    return median;
+}
+
+void pace_learn(struct pace *pace, double step_seconds)
+{
+    if (step_seconds <= 0)
+        return;
+    pace->steps[pace->step_count++ % PACE_MEMORY] = step_seconds;
+    /* A steady pace needs no second look, which matters over a hundred million rows. */
+    if (pace->step_count <= PACE_MEMORY || fabs(step_seconds - pace->usual) > pace->usual / 2)
+        pace->usual = median_step(pace);
+}
+
+struct pace_step pace_advance(struct pace *pace, double time)
+{
+    double step = time - pace->last_time;
+    if (pace->started)
+        pace_learn(pace, step);
+    double usual =
+        pace->fixed_interval > 0 ? pace->fixed_interval : (pace->usual > 0 ? pace->usual : 1);
+    bool is_gap = step > GAP_FACTOR * usual && step > usual + HICCUP_SECONDS;
+    bool follows = pace->started && step > 0 && !is_gap;
+    if (pace->started && is_gap) {
+        pace->gap_count++;
+        pace->gap_seconds += step - usual;
+    }
+    if (pace->started && step < 0)
+        pace->step_back_count++;
+    if (pace->started)
+        pace->elapsed += step > 0 ? step : usual;
+    pace->started = true;
+    pace->last_time = time;
+    return (struct pace_step){pace->elapsed - (follows ? step : usual), pace->elapsed, follows};
+}

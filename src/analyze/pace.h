@@ -1,0 +1,31 @@
+/* How much time each sample stands for: the time since the one before, unless that was a gap or the
+ * clock stepped back, and then the usual interval. Start from {0}. */
+#pragma once
+
+#include <stdbool.h>
+
+enum {
+    PACE_MEMORY = 9
+};
+
+struct pace {
+    double fixed_interval; /* if the source says what it is */
+    double steps[PACE_MEMORY];
+    long step_count;
+    double usual;
+    double last_time;
+    bool started;
+
+    double elapsed; /* gaps included; it never steps back */
+    double gap_seconds;
+    long gap_count, step_back_count;
+};
+
+struct pace_step {
+    double from, to; /* on the elapsed scale */
+    bool follows;    /* directly after the sample before */
+};
+
+/* Shows it one of the first steps in advance, so that it can judge the very first. */
+void pace_learn(struct pace *pace, double step_seconds);
+struct pace_step pace_advance(struct pace *pace, double time);

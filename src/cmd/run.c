@@ -1,0 +1,142 @@
+#include "base/text.h"
+#include "cmd/command.h"
+#include "cmd/job.h"
+#include "cmd/job_watch.h"
+#include "cmd/output.h"
+#include "cmd/report_files.h"
+#include "cmd/sample_file.h"
+#include "cmd/session.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct run {
+    struct job job;
+    struct job_watch watch;
+    struct report_files files;
+    json_t *baseline;
+};
+
+static void warn(const struct error *error)
+{
+    struct error warning;
+    error_format(&warning, "warning: %s", error->message);
+    output_message(warning.message);
+}
+
+static void on_signals(evutil_socket_t descriptor, short what, void *context)
+{
+    (void)descriptor, (void)what;
+    struct run *run = context;
+    struct job *job = &run->job;
+    job_attend(job, job_watch_helper(&run->watch));
+    if (!job->ended)
+        return;
+    struct value ending[HOST_FIELD_COUNT] = {0};
+    value_set(&ending[HOST_JOB_SECONDS], job->seconds > 0 ? job->seconds : 0);
+    value_set(&ending[HOST_JOB_EXIT_STATUS], job_exit_status(job));
+    value_set(&ending[HOST_JOB_CPU], job->cpu_seconds);
+    value_set(&ending[HOST_JOB_MEMORY], job->peak_bytes);
+    job_watch_end(&run->watch, ending);
+}
+
+/* Arguments can hold secrets, so what is saved has them only on request. */
+static char *title_of(const struct options *options, bool whole)
+{
+    struct buffer words = {0};
+    for (int i = 0; i < (whole ? options->operand_count : 1); i++)
+        buffer_printf(&words, "%s%s", i > 0 ? " " : "", options->operands[i]);
+    char *title = text_safe(words.data, words.length);
+    buffer_finish(&words);
+    return title;
+}
+
+static void tell(struct run *run, const struct options *options)
+{
+    char *saved_title = title_of(options, GIVEN(options, COMMAND_LINES));
+    char *shown_title = title_of(options, GIVEN(options, COMMAND_LINES) || isatty(STDERR_FILENO));
+    struct report report = {&run->watch.summary, saved_title, buffer_text(&run->watch.notes), 0,
+                            run->baseline};
+    struct error error;
+    if (!report_files_write(&run->files, &report, &error))
+        warn(&error);
+    report.title = shown_title;
+    struct look look = output_look(options, STDERR_FILENO);
+    struct buffer styled = {0}, text = {0};
+    buffer_add(&styled, "\n");
+    report_add_text(&styled, &report, &look);
+    styled_render(&text, styled.data, look.color);
+    if (!GIVEN(options, QUIET))
+        buffer_write(&text, STDERR_FILENO);
+    buffer_finish(&styled);
+    buffer_finish(&text);
+    free(saved_title);
+    free(shown_title);
+}
+
+static void watch_job(struct run *run, const struct options *options, struct event_base *events)
+{
+    run->watch = (struct job_watch){options, events, getpid(), run->job.started_wall};
+    struct event *signals =
+        event_new(events, run->job.signals, EV_READ | EV_PERSIST, on_signals, run);
+    event_add(signals, NULL);
+    job_watch_start(&run->watch);
+    event_base_dispatch(events);
+    event_free(signals);
+    job_watch_conclude(&run->watch);
+    tell(run, options);
+    job_watch_finish(&run->watch);
+}
+
+/* If the job is to start with a standard stream closed, none of our files may take its place. */
+static void hold_standard_descriptors(void)
+{
+    int descriptor;
+    while ((descriptor = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 &&
+           descriptor <= STDERR_FILENO) {
+    }
+    close(descriptor);
+}
+
+static int run_command_line(const struct options *options)
+{
+    const char *record_path = options->texts[OPTION_RECORD];
+    if (record_path != NULL && strcmp(record_path, "-") == 0) {
+        output_message("--record needs a file here; standard output is the job's");
+        return EXIT_WRAPPER_FAILED;
+    }
+    hold_standard_descriptors();
+    struct run run = {0};
+    struct error error;
+    struct event_base *events = session_create_event_loop(&error);
+    if (events == NULL)
+        return output_failure(EXIT_WRAPPER_FAILED, &error);
+    if (!report_files_open(&run.files, options, &error))
+        warn(&error);
+    if (GIVEN(options, BASELINE) &&
+        (run.baseline = sample_file_load_baseline(options, &error)) == NULL)
+        warn(&error);
+    int failure = job_start(&run.job, options->operands, &error);
+    if (failure == 0)
+        watch_job(&run, options, events);
+    json_decref(run.baseline);
+    event_base_free(events);
+    return failure != 0 ? output_failure(failure, &error) : job_leave(&run.job);
+}
+
+const struct command run_command = {
+    .name = "run",
+    .operands = " -- COMMAND...",
+    .least_operands = 1,
+    .most_operands = INT_MAX,
+    .wraps_command = true,
+    .summary = "run a job, and report its average and peak GPU use",
+    .details = "The summary goes to standard error. The exit status is the job's own; 125 if\n"
+               "gpuwhy could not start it, 126 if it cannot be run, 127 if it was not found.\n",
+    .accepted = TAKES(INTERVAL) | TAKES(SUMMARY) | TAKES(HTML) | TAKES(RECORD) | TAKES(BASELINE) |
+                TAKES(QUIET) | TAKES(COMMAND_LINES) | TAKES(FORCE) | TAKES(ID) | TAKES(TIMEOUT) |
+                TAKES_LOOK,
+    .run = run_command_line,
+};

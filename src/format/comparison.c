@@ -1,0 +1,108 @@
+#include "format/comparison.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A name is a path in the JSON. */
+struct figure {
+    const char *name, *title;
+    enum field_unit unit;
+};
+
+static const struct figure run_figures[] = {
+    {"duration_seconds", "duration", UNIT_SECONDS},
+    {"cpu_seconds", "CPU time", UNIT_SECONDS},
+    {"host_memory_peak_bytes", "peak RAM", UNIT_BYTES},
+};
+
+static const struct figure gpu_figures[] = {
+    {"utilization_percent.mean", "mean utilisation", UNIT_PERCENT},
+    {"memory_busy_percent.mean", "mean memory busy", UNIT_PERCENT},
+    {"memory_used_bytes.max", "peak memory", UNIT_BYTES},
+    {"power_watts.mean", "mean power", UNIT_WATTS},
+    {"energy_joules", "energy", UNIT_JOULES},
+    {"idle_percent", "idle time", UNIT_PERCENT},
+    {"job.utilization_percent.mean", "job's mean utilisation", UNIT_PERCENT},
+    {"job.gpu_memory_bytes.max", "job's peak memory", UNIT_BYTES},
+};
+
+static double number_at(const json_t *object, const char *path)
+{
+    struct label copy = label_printf("%s", path);
+    for (char *rest = copy.text; rest != NULL;)
+        object = json_object_get(object, strsep(&rest, "."));
+    return json_is_number(object) && json_number_value(object) >= 0 ? json_number_value(object)
+                                                                    : NAN;
+}
+
+static void compare(struct changes *changes, int gpu_index, const struct figure *figures,
+                    size_t count, const json_t *before, const json_t *after)
+{
+    for (const struct figure *figure = figures; figure < figures + count; figure++) {
+        struct change change = {gpu_index,
+                                figure->name,
+                                figure->title,
+                                figure->unit,
+                                number_at(before, figure->name),
+                                number_at(after, figure->name)};
+        if (!isnan(change.before) && !isnan(change.after))
+            *ARRAY_APPEND(changes->items, changes->count) = change;
+    }
+}
+
+static struct changes compare_documents(const json_t *baseline, const json_t *current)
+{
+    struct changes changes = {0};
+    compare(&changes, -1, run_figures, COUNT_OF(run_figures), baseline, current);
+    const json_t *old_gpus = json_object_get(baseline, "gpus"),
+                 *gpus = json_object_get(current, "gpus");
+    bool in_order = json_array_size(old_gpus) == json_array_size(gpus);
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        const json_t *gpu = json_array_get(gpus, i);
+        double index = number_at(gpu, "index");
+        for (size_t j = 0; j < json_array_size(old_gpus); j++) {
+            const json_t *old = json_array_get(old_gpus, j);
+            if (in_order ? i == j : number_at(old, "index") == index)
+                compare(&changes, (int)index, gpu_figures, COUNT_OF(gpu_figures), old, gpu);
+        }
+    }
+    return changes;
+}
+
+struct changes comparison_of_report(const struct report *report)
+{
+    if (report->baseline == NULL)
+        return (struct changes){0};
+    json_t *current = report_json(report);
+    struct changes changes = compare_documents(report->baseline, current);
+    json_decref(current);
+    return changes;
+}
+
+json_t *comparison_json(const json_t *baseline, const json_t *current)
+{
+    struct changes changes = compare_documents(baseline, current);
+    json_t *array = json_array();
+    for (size_t i = 0; i < changes.count; i++) {
+        const struct change *change = &changes.items[i];
+        json_t *gpu = change->gpu_index >= 0 ? json_integer(change->gpu_index) : json_null();
+        json_array_append_new(array, json_pack("{so ss sf sf}", "gpu", gpu, "figure", change->name,
+                                               "before", change->before, "after", change->after));
+    }
+    free(changes.items);
+    return array;
+}
+
+struct label comparison_difference(const struct change *change)
+{
+    double difference = change->after - change->before;
+    if (change->unit == UNIT_PERCENT && fabs(difference) >= 0.5)
+        return label_printf("%+.0f point%s", difference, fabs(difference) < 1.5 ? "" : "s");
+    if (change->unit == UNIT_PERCENT || fabs(difference) <= 0.005 * change->before)
+        return (struct label){"same"};
+    return change->before > 0 ? label_printf("%+.0f%%", 100 * difference / change->before)
+                              : (struct label){"up from 0"};
+}

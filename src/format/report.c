@@ -1,0 +1,129 @@
+#include "format/report.h"
+
+#include "base/clock.h"
+#include "format/cells.h"
+
+#include <math.h>
+
+bool report_has_date(const struct summary *summary)
+{
+    return !summary->untimed && clock_is_date(summary->start_time);
+}
+
+struct label report_figure(enum field_unit unit, double number)
+{
+    if (isnan(number))
+        return (struct label){"N/A"};
+    if (unit == UNIT_SECONDS && number < MINUTE)
+        return label_printf("%.*fs", number < 1 ? 2 : 1, number);
+    if (unit == UNIT_JOULES && number < HOUR)
+        return label_printf("%.0f J", number);
+    if (unit == UNIT_JOULES && number < 1000 * HOUR)
+        return label_printf("%.1f Wh", number / HOUR);
+    return cell_number(unit, number, &(struct look){0});
+}
+
+double report_full_scale(const struct gpu_summary *gpu, enum measure measure)
+{
+    enum field_unit unit = measure_infos[measure].unit;
+    if (unit == UNIT_PERCENT)
+        return 100;
+    double limit = unit == UNIT_BYTES ? gpu->memory_total_bytes : gpu->power_limit_watts;
+    return fmax(1, fmax(limit, gpu->distributions[measure].peak));
+}
+
+static void add_part(struct buffer *out, size_t start, const char *before, enum field_unit unit,
+                     double number, const char *after)
+{
+    if (!isnan(number))
+        buffer_printf(out, "%s%s%s%s", out->length > start ? ", " : "", before,
+                      report_figure(unit, number).text, after);
+}
+
+void report_add_overview(struct buffer *out, const struct report *report)
+{
+    const struct summary *summary = report->summary;
+    size_t start = out->length;
+    add_part(out, start, "", UNIT_SECONDS, summary_duration_seconds(summary), "");
+    if (!summary->has_job)
+        add_part(out, start, "", UNIT_NONE, (double)summary->samples,
+                 summary->samples == 1 ? " sample" : " samples");
+    add_part(out, start, "exit status ", UNIT_NONE,
+             value_or(&summary->host[HOST_JOB_EXIT_STATUS], NAN), "");
+    add_part(out, start, "CPU time ", UNIT_SECONDS, summary_cpu_seconds(summary), "");
+    add_part(out, start, "peak RAM ", UNIT_BYTES, summary_host_peak_bytes(summary), "");
+}
+
+void report_add_gpu_overview(struct buffer *out, const struct summary *summary,
+                             const struct gpu_summary *gpu)
+{
+    size_t start = out->length;
+    add_part(out, start, "energy ", UNIT_JOULES, summary_energy_joules(summary, gpu), "");
+    if (!summary->untimed && gpu->first_use_seconds > 0)
+        add_part(out, start, "first used within ", UNIT_SECONDS, gpu->first_use_seconds, "");
+    add_part(out, start, "idle ", UNIT_PERCENT, summary_idle_percent(gpu), " of the time");
+    if (gpu->has_clock_reasons && gpu->throttled_seconds == 0)
+        buffer_printf(out, "%snot throttled", out->length > start ? ", " : "");
+    if (gpu->throttled_seconds > 0)
+        add_part(out, start, "throttled for ", summary->untimed ? UNIT_NONE : UNIT_SECONDS,
+                 gpu->throttled_seconds, summary->untimed ? " samples" : "");
+    if (gpu->power_capped_seconds > 0 && !summary->untimed)
+        add_part(out, start, "at its power cap for ", UNIT_SECONDS, gpu->power_capped_seconds, "");
+}
+
+static void add_gpu_notes(struct buffer *out, const struct summary *summary,
+                          const struct gpu_summary *gpu)
+{
+    if (gpu->samples == 0)
+        buffer_printf(out, "GPU %d could not be read at all.\n", gpu->index);
+    else if (gpu->unreadable_samples > 0)
+        buffer_printf(out, "GPU %d could not be read in %ld of %ld samples, which are left out.\n",
+                      gpu->index, gpu->unreadable_samples, gpu->samples + gpu->unreadable_samples);
+    if (gpu->used_by_job && gpu->shared)
+        buffer_printf(out, "GPU %d was shared: all but the job's own rows include other users.\n",
+                      gpu->index);
+    if (gpu->job_still_on_it && value_known(&summary->host[HOST_JOB_EXIT_STATUS]))
+        buffer_printf(out, "A process that the job left behind is still on GPU %d.\n", gpu->index);
+}
+
+static void add_peak_note(struct buffer *out, const struct summary *summary)
+{
+    bool any_memory = false, any_exact = false, all_exact = true;
+    for (size_t i = 0; i < summary->gpu_count; i++) {
+        bool exact = summary_job_peak_is_exact(&summary->gpus[i]);
+        any_memory = any_memory || summary->gpus[i].distributions[MEASURE_MEMORY].weight > 0;
+        any_exact = any_exact || exact;
+        all_exact = all_exact && exact;
+    }
+    if (any_exact && all_exact)
+        buffer_add(out, "The job's peak memory is exact, from the driver's accounting mode.\n");
+    else if (any_memory)
+        buffer_add(out, "Peak memory is polled, so it is a lower bound.\n");
+}
+
+void report_add_notes(struct buffer *out, const struct report *report)
+{
+    const struct summary *summary = report->summary;
+    buffer_add(out, report->notes);
+    bool any_used = false;
+    for (size_t i = 0; i < summary->gpu_count; i++)
+        any_used = any_used || summary->gpus[i].used_by_job;
+    if (summary->has_job && summary->saw_gpus && !any_used && !summary->job_unmatched)
+        buffer_add(out, "The job was not seen on any GPU.\n");
+    if (summary->job_unmatched)
+        buffer_add(out,
+                   "The job's processes cannot be matched with the driver's, as in a container. "
+                   "These are whole GPUs' figures, whoever used them.\n");
+    for (size_t i = 0; i < summary->gpu_count; i++)
+        add_gpu_notes(out, summary, &summary->gpus[i]);
+    const struct pace *pace = &summary->pace;
+    if (pace->gap_count > 0)
+        buffer_printf(out, "%ld gap%s of %s in all %s left out of the figures.\n", pace->gap_count,
+                      pace->gap_count == 1 ? "" : "s",
+                      report_figure(UNIT_SECONDS, pace->gap_seconds).text,
+                      pace->gap_count == 1 ? "is" : "are");
+    if (pace->step_back_count > 0)
+        buffer_printf(out, "The clock stepped back %ld time%s; each counts as one interval.\n",
+                      pace->step_back_count, pace->step_back_count == 1 ? "" : "s");
+    add_peak_note(out, summary);
+}

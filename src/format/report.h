@@ -1,0 +1,36 @@
+/* A concluded summary with what is said around it, as text, JSON or a web page. */
+#pragma once
+
+#include "analyze/summary.h"
+#include "base/units.h"
+#include "format/styled.h"
+
+#include <jansson.h>
+
+struct report {
+    const struct summary *summary;
+    const char *title; /* safe text: a command or a file name */
+    const char *notes; /* a line each, from the source */
+    long skipped_lines;
+    const json_t *baseline; /* an earlier report's JSON, or NULL */
+};
+
+/* The caller releases it. */
+json_t *report_json(const struct report *report);
+void report_add_text(struct buffer *out, const struct report *report, const struct look *look);
+void report_add_html(struct buffer *out, const struct report *report);
+
+/* What the forms share. */
+
+/* "3m20s, 200 samples, exit status 0, CPU time 3m05s, peak RAM 5.2G" */
+void report_add_overview(struct buffer *out, const struct report *report);
+/* "energy 21 Wh, first used within 3.2s, idle 12% of the time, not throttled" */
+void report_add_gpu_overview(struct buffer *out, const struct summary *summary,
+                             const struct gpu_summary *gpu);
+/* The source's notes and the summary's own, a line each. */
+void report_add_notes(struct buffer *out, const struct report *report);
+struct label report_figure(enum field_unit unit, double number);
+/* The top of a measure's chart. */
+double report_full_scale(const struct gpu_summary *gpu, enum measure measure);
+/* Whether the start is a real date, not the beginning of a log that has none. */
+bool report_has_date(const struct summary *summary);

@@ -1,0 +1,74 @@
+#include "format/samples_csv.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#include <math.h>
+#include <string.h>
+
+static const enum gpu_field columns[] = {
+    GPU_INDEX,        GPU_NAME,  GPU_UTILIZATION, GPU_MEMORY_BUSY, GPU_MEMORY_USED,
+    GPU_MEMORY_TOTAL, GPU_POWER, GPU_ENERGY,      GPU_TEMPERATURE,
+};
+
+void samples_csv_add_header(struct buffer *out)
+{
+    buffer_add(out, "time,elapsed_seconds");
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        buffer_printf(out, ",%s", gpu_table.fields[columns[i]].name);
+    buffer_add(out, ",job_utilization_percent,job_gpu_memory_bytes,simulated\n");
+}
+
+/* The apostrophe keeps a spreadsheet from taking the text for a formula. */
+static void add_text(struct buffer *out, const char *text)
+{
+    const char *start = text + strspn(text, " ");
+    buffer_add(out, *start != '\0' && strchr("=+-@", *start) != NULL ? ",\"'" : ",\"");
+    for (; *text != '\0'; text++)
+        buffer_repeat(out, (char[]){*text, '\0'}, *text == '"' ? 2 : 1);
+    buffer_add(out, "\"");
+}
+
+static void add_number(struct buffer *out, double number)
+{
+    if (isnan(number))
+        buffer_add(out, ",");
+    else
+        buffer_printf(out, ",%.15g", round(number * 1000) / 1000);
+}
+
+static double job_total(const struct gpu *gpu, enum process_field field)
+{
+    double total = 0;
+    bool present = false;
+    for (size_t i = 0; i < gpu->processes.count; i++) {
+        const struct value *values = gpu->processes.items[i].values;
+        if (value_is(&values[PROCESS_IN_JOB], true)) {
+            total += value_or(&values[field], NAN);
+            present = true;
+        }
+    }
+    return present ? total : NAN;
+}
+
+void samples_csv_add(struct buffer *out, const struct snapshot *snapshot, bool has_date,
+                     double elapsed_seconds)
+{
+    struct label time = has_date ? clock_format(snapshot_time(snapshot)) : (struct label){0};
+    for (size_t g = 0; g < snapshot->gpu_count; g++) {
+        const struct gpu *gpu = &snapshot->gpus[g];
+        bool fresh = value_or(&gpu->values[GPU_AGE], 0) == 0;
+        buffer_add(out, time.text);
+        add_number(out, elapsed_seconds);
+        for (size_t i = 0; i < COUNT_OF(columns); i++) {
+            const struct value *value = &gpu->values[columns[i]];
+            if (value->is_text)
+                add_text(out, value->text);
+            else
+                add_number(out, fresh || columns[i] == GPU_INDEX ? value_or(value, NAN) : NAN);
+        }
+        add_number(out, fresh ? job_total(gpu, PROCESS_UTILIZATION) : NAN);
+        add_number(out, fresh ? job_total(gpu, PROCESS_GPU_MEMORY) : NAN);
+        buffer_add(out, value_is(&snapshot->values[HOST_SIMULATED], true) ? ",true\n" : ",false\n");
+    }
+}

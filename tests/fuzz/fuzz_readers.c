@@ -1,0 +1,55 @@
+/* Feeds any bytes to the readers of logs and recordings, and through every form of report.
+ * `make fuzz` runs it under libFuzzer; tests/unit/test_fuzz.c runs a short seeded part of it. */
+#include "base/text.h"
+#include "cmd/sample_file.h"
+#include "format/report.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static void check_report(const struct summary *summary, const char *notes)
+{
+    struct report report = {summary, "title", notes};
+    struct buffer out = {0};
+    json_t *document = report_json(&report);
+    report.baseline = document;
+    report_add_text(&out, &report, &(struct look){.width = 80});
+    report_add_html(&out, &report);
+    if (document == NULL || strchr(out.data, '\033') != NULL || strstr(out.data, "<script") != NULL)
+        abort();
+    json_decref(document);
+    buffer_finish(&out);
+}
+
+/* Returns 0 for input that was read, and -1 for input that was refused. */
+int fuzz_readers(const uint8_t *bytes, size_t length)
+{
+    int descriptor = memfd_create("input", MFD_CLOEXEC);
+    if (write(descriptor, bytes, length) != (ssize_t)length)
+        abort();
+    struct options options = {0};
+    struct sample_file file = {.options = &options};
+    struct summary summary = {0};
+    struct error error;
+    bool read = sample_file_summarise(&file, label_printf("/proc/self/fd/%d", descriptor).text,
+                                      &summary, &error);
+    if (read)
+        check_report(&summary, buffer_text(&file.notes));
+    summary_finish(&summary);
+    buffer_finish(&file.notes);
+    close(descriptor);
+    return read ? 0 : -1;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
+{
+    static bool ready;
+    if (!ready)
+        text_setup();
+    ready = true;
+    fuzz_readers(bytes, length);
+    return 0;
+}

@@ -1,0 +1,55 @@
+#include "unit.h"
+
+#include "../fuzz/fuzz_readers.c" /* NOLINT(bugprone-suspicious-include) */
+
+#include <fcntl.h>
+
+static void mutate(struct buffer *bytes, uint64_t *seed)
+{
+    static const char letters[] = "00199,,;\n\n .:/-\"[#\033\xff";
+    size_t at = random_below(seed, (uint32_t)bytes->length);
+    size_t from = random_below(seed, (uint32_t)bytes->length);
+    size_t furthest = at > from ? at : from;
+    if (random_below(seed, 3) == 0)
+        memmove(bytes->data + at, bytes->data + from,
+                random_below(seed, 40) % (bytes->length - furthest));
+    else
+        bytes->data[at] = letters[random_below(seed, sizeof letters)];
+}
+
+static void fuzz_from(const char *path)
+{
+    struct buffer original = {0};
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    assert_true(buffer_read(&original, file, 1 << 20) > 0);
+    close(file);
+    assert_int_equal(fuzz_readers((uint8_t *)original.data, original.length), 0);
+    uint64_t seed = 6;
+    int read = 0;
+    for (int round = 0; round < 150; round++) {
+        struct buffer bytes = {0};
+        buffer_append(&bytes, original.data, original.length);
+        for (uint32_t count = 1 + random_below(&seed, 5); count > 0; count--)
+            mutate(&bytes, &seed);
+        read += fuzz_readers((uint8_t *)bytes.data, bytes.length) == 0;
+        buffer_finish(&bytes);
+    }
+    assert_true(read > 10);
+    buffer_finish(&original);
+}
+
+TEST(damaged_logs_and_recordings_are_read_or_refused)
+{
+    fuzz_from(TESTS_DIRECTORY "/fuzz/seeds/query.csv");
+    fuzz_from(TESTS_DIRECTORY "/fuzz/seeds/apps.csv");
+    fuzz_from(TESTS_DIRECTORY "/fuzz/seeds/dmon.log");
+    fuzz_from(TESTS_DIRECTORY "/fixtures/recording-format-1.jsonl");
+}
+
+int main(void)
+{
+    text_setup();
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(damaged_logs_and_recordings_are_read_or_refused)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
