@@ -20,12 +20,14 @@ def wrapping() -> None:
     print("\nWrapping a job, 8 GPUs and 32 other processes")
     with server(8, 32) as environment:
         wrapper = [str(GPUWHY), "run", "--quiet", "--"]
-        pairs = [
-            (run_once(["/bin/true"], environment), run_once([*wrapper, "/bin/true"], environment))
-            for _ in range(RUNS)
-        ]
-        added = statistics.median(wrapped - bare for bare, wrapped in pairs)
-        print(f"  time added to /bin/true: {added:.1f} ms; goal under 10, {verdict(added < 10)}")
+        for job, runs in ((["/bin/true"], RUNS), (["/bin/sleep", "0.2"], RUNS // 5)):
+            added = statistics.median(
+                run_once([*wrapper, *job], environment) - run_once(job, environment)
+                for _ in range(runs)
+            )
+            print(
+                f"  added to {' '.join(job)}: {added:.1f} ms; goal under 10, {verdict(added < 10)}"
+            )
         with subprocess.Popen([*wrapper, "sleep", str(SECONDS + 3)], env=environment) as process:
             time.sleep(2.2)
             before = cpu_seconds(process.pid)

@@ -5,12 +5,16 @@
 
 #include <math.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #define RECHECK_SECONDS 0.005
+enum {
+    REMEMBERED_SEARCHES = 61
+};
 
 /* An idle H100. */
 static const struct record defaults = {
@@ -35,7 +39,7 @@ void sim_sleep(double seconds)
     }
 }
 
-const char *record_text(struct record record, const char *key)
+static const char *search(struct record record, const char *key)
 {
     size_t length = strlen(key);
     for (const char *word = record.words; word != NULL && *word != '\0'; word += strlen(word) + 1) {
@@ -43,6 +47,20 @@ const char *record_text(struct record record, const char *key)
             return word + length + 1;
     }
     return NULL;
+}
+
+/* A simulated call should cost next to nothing, or benchmarks would measure the simulator. Keys are
+ * literals and records are never freed, so their addresses identify a search. */
+const char *record_text(struct record record, const char *key)
+{
+    static _Thread_local struct found {
+        const char *words, *key, *text;
+    } recent[REMEMBERED_SEARCHES];
+    struct found *found =
+        &recent[((uintptr_t)record.words / 16 + (uintptr_t)key) % REMEMBERED_SEARCHES];
+    if (found->words != record.words || found->key != key)
+        *found = (struct found){record.words, key, search(record, key)};
+    return found->text;
 }
 
 double record_number(struct record record, const char *key, double fallback)

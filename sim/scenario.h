@@ -47,7 +47,7 @@ const struct scenario *scenario_current(void);
 double sim_now(void);
 void sim_sleep(double seconds);
 
-/* NULL if the key is not there. */
+/* NULL if the key, which must be a literal, is not there. */
 const char *record_text(struct record record, const char *key);
 double record_number(struct record record, const char *key, double fallback);
 

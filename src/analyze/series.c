@@ -71,8 +71,9 @@ static float peak_between(const struct tier *tier, long long first, long long la
 {
     float peak = NAN;
     for (long long bucket = first; bucket <= last && bucket <= tier->newest; bucket++) {
-        if (bucket > tier->newest - BUCKETS)
-            peak = fmaxf(peak, tier->peaks[slot_of(bucket)]);
+        float value = bucket > tier->newest - BUCKETS ? tier->peaks[slot_of(bucket)] : NAN;
+        if (value > peak || isnan(peak))
+            peak = value;
     }
     return peak;
 }

@@ -77,10 +77,8 @@ char *text_safe(const char *bytes, size_t length)
     return safe.data;
 }
 
-struct character text_first(const char *text)
+struct character text_first_beyond_ascii(const char *text)
 {
-    if (is_printable_ascii(*text))
-        return (struct character){*text, 1, 1};
     struct character character = decode(text, strnlen(text, sizeof(wchar_t)));
     if (character.width < 0)
         character = (struct character){REPLACEMENT_CODE, character.length, 1};

@@ -19,7 +19,13 @@ struct character {
     int width;  /* in terminal columns */
 };
 
+struct character text_first_beyond_ascii(const char *text);
+
 /* The first character of safe, non-empty text. */
-struct character text_first(const char *text);
+static inline struct character text_first(const char *text)
+{
+    return *text >= ' ' && *text <= '~' ? (struct character){*text, 1, 1}
+                                        : text_first_beyond_ascii(text);
+}
 
 bool text_starts_with(const char *text, const char *prefix);

@@ -36,6 +36,7 @@ void helper_link_close(struct helper_link *link)
     if (link->pid == 0)
         return;
     event_free(link->readable);
+    event_free(link->pause);
     close(link->socket);
     collect_exit(link->pid);
     munmap(link->crash, sizeof *link->crash);
@@ -63,6 +64,20 @@ static void on_readable(evutil_socket_t socket, short what, void *argument)
     link->listener.on_death(link->listener.context, crash);
 }
 
+static void on_pause_over(evutil_socket_t unused, short what, void *argument)
+{
+    (void)unused, (void)what;
+    const struct helper_link *link = argument;
+    event_add(link->readable, NULL);
+}
+
+void helper_link_pause(struct helper_link *link, double seconds)
+{
+    struct timeval span = clock_timeval(seconds);
+    event_del(link->readable);
+    evtimer_add(link->pause, &span);
+}
+
 bool helper_link_open(struct helper_link *link, double timeout_seconds, struct error *error)
 {
     int ends[2];
@@ -87,6 +102,7 @@ bool helper_link_open(struct helper_link *link, double timeout_seconds, struct e
     link->socket = ends[0];
     link->crash = crash;
     link->readable = event_new(link->events, ends[0], EV_READ | EV_PERSIST, on_readable, link);
+    link->pause = evtimer_new(link->events, on_pause_over, link);
     event_add(link->readable, NULL);
     return true;
 }

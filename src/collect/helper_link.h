@@ -22,7 +22,7 @@ struct helper_link {
 
     pid_t pid; /* 0 while closed */
     int socket;
-    struct event *readable;
+    struct event *readable, *pause;
     struct inbox inbox;
     struct helper_crash *crash;
 };
@@ -30,5 +30,7 @@ struct helper_link {
 bool helper_link_open(struct helper_link *link, double timeout_seconds, struct error *error);
 /* Sends and releases the message. A failure shows as the helper's death. */
 void helper_link_send(struct helper_link *link, struct buffer *message);
+/* Lets replies gather for a moment. Waking up for each one costs more than reading them all. */
+void helper_link_pause(struct helper_link *link, double seconds);
 /* Asks the helper to leave, and waits a moment for that but no longer. */
 void helper_link_close(struct helper_link *link);

@@ -14,10 +14,15 @@
 
 /* CPU time comes in ticks of 10 ms; over a shorter span than this, a share is mostly rounding. */
 #define SHORTEST_CPU_WINDOW_SECONDS 0.19
+/* Well below the usual limit of 1,024 open files. */
+enum {
+    MOST_OPEN_FILES = 256
+};
 
 struct entry {
     long listed_pid;
     struct process process;
+    int stat_file; /* open from its second reading on; 0 if not */
     double cpu_ticks, cpu_read_at;
     double slow_fields_due_at;
     bool slow_fields_due;
@@ -45,8 +50,16 @@ struct process_table *process_table_create(void)
     return table;
 }
 
+static void close_file(struct entry *entry)
+{
+    if (entry->stat_file > 0)
+        close(entry->stat_file);
+    entry->stat_file = 0;
+}
+
 static void reset(struct entry *entry)
 {
+    close_file(entry);
     row_finish(entry->process.values, PROCESS_FIELD_COUNT);
     *entry = (struct entry){.listed_pid = entry->listed_pid};
     value_set(&entry->process.values[PROCESS_PID], (double)entry->listed_pid);
@@ -136,7 +149,13 @@ static bool read_files(struct process_table *table, struct entry *entry, struct 
     entry->slow_fields_due = table->now >= entry->slow_fields_due_at;
     if (entry->slow_fields_due && !read_owner(table, entry))
         return false;
-    return procfs_read_stat(&table->scratch, process_pid(&entry->process), stat);
+    long pid = process_pid(&entry->process);
+    if (entry->stat_file <= 0 && entry->cpu_read_at > 0 && table->count <= MOST_OPEN_FILES)
+        entry->stat_file = procfs_open_stat(pid);
+    if (entry->stat_file > 0 && procfs_reread_stat(&table->scratch, entry->stat_file, stat))
+        return true;
+    close_file(entry);
+    return procfs_read_stat(&table->scratch, pid, stat);
 }
 
 static void read_entry(struct process_table *table, struct entry *entry)
@@ -220,6 +239,7 @@ static void read_slow_fields(struct process_table *table, const struct field_set
 
 static void destroy_entry(struct entry *entry)
 {
+    close_file(entry);
     row_finish(entry->process.values, PROCESS_FIELD_COUNT);
     free(entry);
 }
@@ -251,8 +271,16 @@ void process_table_update(struct process_table *table, const struct field_set *w
 {
     table->now = clock_monotonic();
     keep_only(table, pids->pids, pids->count);
-    for (size_t i = 0; i < table->count; i++)
-        read_entry(table, table->entries[i]);
+    for (size_t i = 0; i < table->count; i++) {
+        struct entry *entry = table->entries[i];
+        /* Of a job's neighbours, it is enough to know that they are not the job's. */
+        bool is_settled = value_is(&entry->process.values[PROCESS_IN_JOB], false) &&
+                          !wanted->process[PROCESS_CPU] && table->now < entry->slow_fields_due_at;
+        if (is_settled)
+            entry->slow_fields_due = false;
+        else
+            read_entry(table, entry);
+    }
     if (table->in_namespace)
         verify_entries(table, translated);
     read_slow_fields(table, wanted);

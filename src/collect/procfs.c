@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,7 +23,8 @@ enum {
 
 enum {
     CONTAINER_ID_LENGTH = 64,
-    SHORT_ID_LENGTH = 12
+    SHORT_ID_LENGTH = 12,
+    LONGEST_STAT = 1024
 };
 
 bool procfs_parse_stat(const char *contents, struct procfs_stat *stat)
@@ -59,6 +61,22 @@ bool procfs_read_stat(struct buffer *scratch, long pid, struct procfs_stat *stat
         return false;
     errno = EBADMSG;
     return procfs_parse_stat(buffer_text(scratch), stat);
+}
+
+int procfs_open_stat(long pid)
+{
+    /* Under another root these are plain files, which get replaced. */
+    return sysroot_is_set() ? -1
+                            : open(sysroot_path("/proc/%ld/stat", pid).text, O_RDONLY | O_CLOEXEC);
+}
+
+bool procfs_reread_stat(struct buffer *scratch, int file, struct procfs_stat *stat)
+{
+    char contents[LONGEST_STAT];
+    ssize_t length = pread(file, contents, sizeof contents, 0);
+    buffer_truncate(scratch, 0);
+    buffer_append(scratch, contents, length > 0 ? (size_t)length : 0);
+    return procfs_parse_stat(scratch->data, stat);
 }
 
 bool procfs_descends_from(struct buffer *scratch, long pid, long ancestor)

@@ -23,6 +23,10 @@ struct procfs_owner {
 
 /* On failure errno says why. */
 bool procfs_read_stat(struct buffer *scratch, long pid, struct procfs_stat *stat);
+/* For a process that is read again and again, an open file halves the cost. It reads as long as
+ * that very process lives. Returns -1 if there is none to be had. */
+int procfs_open_stat(long pid);
+bool procfs_reread_stat(struct buffer *scratch, int file, struct procfs_stat *stat);
 bool procfs_read_owner(struct buffer *scratch, long pid, struct procfs_owner *owner);
 
 /* A process descends from itself too. */

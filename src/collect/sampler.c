@@ -15,6 +15,7 @@
 #define LONGEST_COLD_START_SECONDS 30.0
 /* /proc's own lookups give up sooner; this is for what was not expected to block. */
 #define PROCESSES_SECONDS 2.0
+#define GATHER_SECONDS 0.004
 /* How long a GPU that crashed the library, or a driver that would not restart, is left alone. */
 #define GPU_RETRY_SECONDS 60.0
 #define DRIVER_RETRY_SECONDS 10.0
@@ -189,7 +190,7 @@ static void start_driver(struct sampler *sampler)
     enter(sampler, STEP_STARTING, sampler->options.timeout_seconds);
 }
 
-void sampler_request(struct sampler *sampler)
+void sampler_request(struct sampler *sampler, bool is_routine)
 {
     if (sampler->step != STEP_IDLE)
         return;
@@ -197,6 +198,8 @@ void sampler_request(struct sampler *sampler)
     sampler->sample_time = clock_wall();
     if (sampler->driver_started) {
         read_gpus(sampler);
+        if (is_routine && sampler->step == STEP_GPUS)
+            helper_link_pause(&sampler->link, GATHER_SECONDS);
     } else if (clock_monotonic() >= sampler->driver_retry_at) {
         start_driver(sampler);
     } else {

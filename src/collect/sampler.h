@@ -32,8 +32,8 @@ struct sampler *sampler_create(struct event_base *events, const struct sampler_o
 /* Not from within a listener. */
 void sampler_destroy(struct sampler *sampler);
 
-/* Begins a sample, unless one is being taken. */
-void sampler_request(struct sampler *sampler);
+/* Begins a sample, unless one is being taken. A routine one trades a few milliseconds for CPU. */
+void sampler_request(struct sampler *sampler, bool is_routine);
 void sampler_set_wanted(struct sampler *sampler, const struct field_set *wanted);
 /* The helper process, or 0. */
 pid_t sampler_helper(const struct sampler *sampler);

@@ -17,7 +17,7 @@ struct label cell_number(enum field_unit unit, double number, const struct look 
 {
     switch (unit) {
     case UNIT_PERCENT:
-        return label_printf("%.0f%%", number);
+        return label_printf("%lld%%", llround(number));
     case UNIT_BYTES:
         return units_bytes_short(number);
     case UNIT_BYTES_PER_SECOND:
@@ -35,7 +35,7 @@ struct label cell_number(enum field_unit unit, double number, const struct look 
     case UNIT_NONE:
         break;
     }
-    return label_printf("%.0f", number);
+    return label_printf("%lld", llround(number));
 }
 
 static struct label cell(const struct field *field, const struct value *value,

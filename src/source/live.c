@@ -25,7 +25,7 @@ static void on_tick(evutil_socket_t unused, short what, void *context)
 {
     (void)unused, (void)what;
     const struct live_source *self = context;
-    sampler_request(self->sampler);
+    sampler_request(self->sampler, !self->once);
 }
 
 static void on_snapshot(void *context, struct snapshot *snapshot)
@@ -69,7 +69,7 @@ void live_source_refresh(struct source *source, const struct field_set *wanted)
 {
     const struct live_source *self = (struct live_source *)source;
     sampler_set_wanted(self->sampler, wanted);
-    sampler_request(self->sampler);
+    sampler_request(self->sampler, false);
 }
 
 pid_t live_source_helper(const struct source *source)

@@ -72,7 +72,8 @@ def test_real_logs_give_their_reference_figures(machine, log):
         assert ours["utilization_percent"]["mean"] == pytest.approx(theirs["util_mean"], abs=slack)
         assert ours["utilization_percent"]["max"] == theirs["util_max"]
         assert ours["memory_used_bytes"]["max"] == (memory and memory * MIB)
-        assert ours["power_watts"]["mean"] == pytest.approx(theirs["power_mean_w"], rel=0.02)
+        power = theirs["power_mean_w"]
+        assert ours["power_watts"]["mean"] == (power and pytest.approx(power, rel=0.02))
 
 
 def test_a_clean_log_gives_exact_figures(machine):

@@ -142,7 +142,7 @@ def test_driver_trouble_costs_a_warning_and_never_the_job(machine, root, fault):
     machine.simulate("gpu", f"fault {fault}")
     summary, done = run(machine, "sh", "-c", "cat; sleep 0.3; exit 7", status=7, stdin="words")
     assert done.stdout == "words" and summary["exit_status"] == 7
-    assert "driver" in done.stderr or "could not be read" in done.stderr
+    assert "no GPU figures" in done.stderr or "could not be read" in done.stderr
 
 
 def test_a_full_disk_costs_a_warning_and_never_the_job(machine):
