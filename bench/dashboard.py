@@ -86,9 +86,8 @@ def run() -> None:
             cpu, memory, refreshes, calls = results[name] = measure(command, environment)
             print(f"  {name:<14}{cpu:>18.2f}{memory:>7.1f}{refreshes:>11}{calls:>17.1f}")
     ours = results["gpuwhy top"]
-    print(
-        f"  goal: no missed refresh, at most 80 calls; {verdict(ours[2] >= SECONDS and ours[3] <= 80)}"
-    )
+    steady = ours[2] >= SECONDS and ours[3] <= 80
+    print(f"  goal: no missed refresh, at most 80 calls; {verdict(steady)}")
     if "nvtop" in results:
         for what, index, most in (("CPU", 0, 1.0), ("memory", 1, 1.5)):
             ratio = ours[index] / results["nvtop"][index]
@@ -111,5 +110,5 @@ def replay_week() -> None:
                 sizes.append(resident_mib(pid))
         print(
             f"  {path.stat().st_size >> 20} MiB in {time.monotonic() - start:.0f} s; resident "
-            f"{sizes[0]:.1f} MiB after a second, {max(sizes):.1f} at most, {sizes[-1]:.1f} at the end"
+            f"{sizes[0]:.1f} MiB after a second, {max(sizes):.1f} at most"
         )

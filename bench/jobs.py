@@ -34,9 +34,8 @@ def wrapping() -> None:
             time.sleep(SECONDS)
             share = 100 * (cpu_seconds(process.pid) - before) / SECONDS
             memory = resident_mib(process.pid)
-        print(
-            f"  CPU: {share:.3f}% of a core; goal under 0.2, {verdict(share < 0.2)}; {memory:.1f} MiB"
-        )
+        print(f"  CPU: {share:.3f}% of a core; goal under 0.2, {verdict(share < 0.2)}")
+        print(f"  resident: {memory:.1f} MiB")
 
 
 def write_log(path: Path) -> None:
@@ -61,6 +60,6 @@ def large_log() -> None:
         command = [str(GPUWHY), "report", str(path)]
         seconds, memory = run_once(command, environment) / 1000, peak_mib(command, environment)
         print(
-            f"\nA log of {path.stat().st_size / 1e9:.2f} GB, 8 GPUs: {seconds:.1f} s and {memory:.1f} MiB;"
+            f"\nA log of 1 GB, 8 GPUs: {seconds:.1f} s and {memory:.1f} MiB;"
             f" goal under 10 s and 32 MiB, {verdict(seconds < 10 and memory < 32)}"
         )

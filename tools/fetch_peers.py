@@ -26,7 +26,7 @@ def run(*command: str | Path, directory: Path) -> bool:
 
 
 def private_apt(scratch: Path) -> list[str]:
-    """apt-get with the machine's Debian mirrors plus contrib and non-free, in a state of its own."""
+    """apt-get with the machine's Debian mirrors plus contrib and non-free, in its own state."""
     for name in ("parts", "lists/partial", "cache"):
         (scratch / name).mkdir(parents=True)
     apt = Path("/etc/apt")

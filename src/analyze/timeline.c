@@ -30,9 +30,10 @@ static void widen(struct timeline *timeline)
 
 void timeline_add(struct timeline *timeline, double from, double to, double value, double peak)
 {
-    if (timeline->buckets == NULL)
-        *timeline = (struct timeline){NARROWEST_BUCKET_SECONDS,
-                                      memory_new(TIMELINE_BUCKETS, sizeof *timeline->buckets)};
+    if (timeline->buckets == NULL) {
+        timeline->bucket_seconds = NARROWEST_BUCKET_SECONDS;
+        timeline->buckets = memory_new(TIMELINE_BUCKETS, sizeof *timeline->buckets);
+    }
     while (to >= timeline->bucket_seconds * TIMELINE_BUCKETS)
         widen(timeline);
     double width = timeline->bucket_seconds;

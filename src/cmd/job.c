@@ -187,6 +187,7 @@ void job_attend(struct job *job, pid_t helper)
         }
         if (pid == job->pid && !WIFSTOPPED(status)) {
             job->ended = true;
+            shutdown(job->witness_socket, SHUT_RDWR); /* so that it has left by the time we do */
             job->wait_status = status;
             job->seconds = clock_wall() - job->started_wall;
         }

@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define LAST_SAMPLE_SECONDS 2.2
 /* The pauses before a few extra samples, so that a job shorter than the interval is seen. */
@@ -123,6 +124,9 @@ void job_watch_start(struct job_watch *watch)
     summary_add_fields(&watch->wanted);
     if (watch->recorder.path != NULL)
         field_set_add_up_to(&watch->wanted, COST_WINDOW);
+    /* A job that is not our child will not tell us its CPU time when it ends. */
+    if (watch->root_pid != getpid())
+        watch->wanted.process[PROCESS_CPU] = watch->wanted.process[PROCESS_HOST_MEMORY] = true;
     watch->wanted.process[PROCESS_COMMAND] = GIVEN(options, COMMAND_LINES);
     struct sampler_options sampling = {.wanted = watch->wanted,
                                        .selection = &options->selection,

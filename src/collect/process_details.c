@@ -37,6 +37,7 @@ bool process_details_ask(struct process_details *details, const struct snapshot 
                          const struct field_set *wanted, struct buffer *request)
 {
     collect_pids(&details->pids, snapshot);
+    process_list_finish(&details->described);
     buffer_append(request, wanted, sizeof *wanted);
     wire_put_count(request, details->pids.count);
     for (size_t i = 0; i < details->pids.count; i++)
@@ -46,14 +47,14 @@ bool process_details_ask(struct process_details *details, const struct snapshot 
            memchr(wanted->host, true, sizeof wanted->host);
 }
 
-static bool join_gpu(const struct process_details *details, const struct process_list *described,
-                     struct gpu *gpu)
+static bool join_gpu(const struct process_details *details, struct gpu *gpu)
 {
     bool any_gone = false, any_thread = false;
     for (size_t i = 0; i < gpu->processes.count; i++) {
         struct process *process = &gpu->processes.items[i];
         long listed_pid = process_pid(process);
-        const struct process *found = &described->items[pid_set_find(&details->pids, listed_pid)];
+        const struct process *found =
+            &details->described.items[pid_set_find(&details->pids, listed_pid)];
         row_overlay(process->values, found->values, PROCESS_FIELD_COUNT);
         any_gone = any_gone || value_is(&process->values[PROCESS_STATE], PROCESS_GONE);
         any_thread = any_thread || process_pid(process) != listed_pid;
@@ -67,14 +68,13 @@ static bool join_gpu(const struct process_details *details, const struct process
 bool process_details_join(struct process_details *details, struct wire *reply,
                           struct snapshot *snapshot)
 {
-    struct process_list described = {0};
     wire_get_row(reply, &host_table, snapshot->values);
     for (size_t i = 0; i < details->pids.count; i++)
-        wire_get_row(reply, &process_table, process_list_add(&described)->values);
+        wire_get_row(reply, &process_table, process_list_add(&details->described)->values);
     bool newly_gone = false;
     for (size_t g = 0; g < snapshot->gpu_count; g++) {
         struct gpu *gpu = &snapshot->gpus[g];
-        bool any_gone = join_gpu(details, &described, gpu);
+        bool any_gone = join_gpu(details, gpu);
         newly_gone = newly_gone || (any_gone && !details->had_gone_process[g]);
         details->had_gone_process[g] = any_gone;
         if (details->wants_suspects[g])
@@ -82,8 +82,20 @@ bool process_details_join(struct process_details *details, struct wire *reply,
         if (!accounting_has_ownerless_memory(gpu))
             process_list_finish(&gpu->suspects);
     }
-    process_list_finish(&described);
     return newly_gone;
+}
+
+bool process_details_reuse(const struct process_details *details, struct snapshot *snapshot)
+{
+    struct pid_set pids = {0};
+    collect_pids(&pids, snapshot);
+    bool same = pids.count == details->described.count && pids.count == details->pids.count &&
+                (pids.count == 0 ||
+                 memcmp(pids.pids, details->pids.pids, pids.count * sizeof *pids.pids) == 0);
+    pid_set_finish(&pids);
+    for (size_t g = 0; g < snapshot->gpu_count && same; g++)
+        join_gpu(details, &snapshot->gpus[g]);
+    return same;
 }
 
 void process_details_give_up(struct snapshot *snapshot)
@@ -104,4 +116,5 @@ void process_details_give_up(struct snapshot *snapshot)
 void process_details_finish(struct process_details *details)
 {
     pid_set_finish(&details->pids);
+    process_list_finish(&details->described);
 }

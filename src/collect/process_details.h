@@ -8,6 +8,7 @@
 /* Start from {0}. */
 struct process_details {
     struct pid_set pids;
+    struct process_list described; /* one for each PID, once the answer has come */
     /* By position in the snapshot. */
     bool wants_suspects[GPU_LIMIT];
     bool had_gone_process[GPU_LIMIT];
@@ -20,6 +21,9 @@ bool process_details_ask(struct process_details *details, const struct snapshot 
 /* For the same snapshot. Returns whether a GPU has a process that is gone, and had none before. */
 bool process_details_join(struct process_details *details, struct wire *reply,
                           struct snapshot *snapshot);
+
+/* Joins the last answer to a later snapshot, if that has the same PIDs. */
+bool process_details_reuse(const struct process_details *details, struct snapshot *snapshot);
 
 /* For when no answer came. The processes keep their rows and their memory. */
 void process_details_give_up(struct snapshot *snapshot);

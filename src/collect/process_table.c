@@ -271,16 +271,8 @@ void process_table_update(struct process_table *table, const struct field_set *w
 {
     table->now = clock_monotonic();
     keep_only(table, pids->pids, pids->count);
-    for (size_t i = 0; i < table->count; i++) {
-        struct entry *entry = table->entries[i];
-        /* Of a job's neighbours, it is enough to know that they are not the job's. */
-        bool is_settled = value_is(&entry->process.values[PROCESS_IN_JOB], false) &&
-                          !wanted->process[PROCESS_CPU] && table->now < entry->slow_fields_due_at;
-        if (is_settled)
-            entry->slow_fields_due = false;
-        else
-            read_entry(table, entry);
-    }
+    for (size_t i = 0; i < table->count; i++)
+        read_entry(table, table->entries[i]);
     if (table->in_namespace)
         verify_entries(table, translated);
     read_slow_fields(table, wanted);

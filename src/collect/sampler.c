@@ -42,13 +42,14 @@ struct sampler {
     double driver_retry_at;
     bool has_delivered;
     bool processes_pending;
+    double processes_due_at;
     bool reads_all; /* also the GPUs that are not selected */
 
     /* The sample that is being taken. */
     struct snapshot snapshot;
     struct process_details details;
     double sample_time;
-    bool restarted, read_again;
+    bool is_routine, restarted, read_again;
 };
 
 static void enter(struct sampler *sampler, enum step step, double seconds)
@@ -127,6 +128,15 @@ static void read_processes(struct sampler *sampler)
         deliver(sampler);
         return;
     }
+    /* Watching a job needs to know only whose each process is, and that does not change. */
+    bool may_reuse = sampler->is_routine && sampler->options.job_pid > 0 &&
+                     !sampler->options.wanted.process[PROCESS_CPU];
+    if (may_reuse && clock_monotonic() < sampler->processes_due_at &&
+        process_details_reuse(&sampler->details, &sampler->snapshot)) {
+        deliver(sampler);
+        return;
+    }
+    sampler->processes_due_at = clock_monotonic() + FIELD_SLOW_SECONDS;
     struct buffer request = {0};
     message_begin(&request, REQUEST_PROCESSES);
     wire_put_count(&request, (size_t)sampler->options.job_pid);
@@ -194,6 +204,7 @@ void sampler_request(struct sampler *sampler, bool is_routine)
 {
     if (sampler->step != STEP_IDLE)
         return;
+    sampler->is_routine = is_routine;
     sampler->restarted = sampler->read_again = false;
     sampler->sample_time = clock_wall();
     if (sampler->driver_started) {

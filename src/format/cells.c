@@ -150,7 +150,8 @@ const char *cell_spark(double share, bool unicode)
     static const char *const marks[] = {"_", ".", ".", "-", "=", "=", "#"};
     if (isnan(share))
         return " ";
-    long level = lround(fmin(1, fmax(0, share)) * (COUNT_OF(blocks) - 1));
+    size_t highest = COUNT_OF(blocks) - 1;
+    long level = lround(fmin(1, fmax(0, share)) * (double)highest);
     return (unicode ? blocks : marks)[level];
 }
 

@@ -111,6 +111,9 @@ bool log_cell_number(struct log_cell cell, enum field_unit unit, double *number)
     /* nvidia-smi gives whole MiB, so this is a spreadsheet's thousands separator. */
     if (unit == UNIT_BYTES && decimals == 3)
         *number = (double)(long long)(*number < 1e9 ? *number * 1000 + 0.5 : 1e9);
+    static const char no_break_space[] = "\xC2\xA0"; /* a French spreadsheet's, before a unit */
+    if (scanner.end - scanner.at > 2 && memcmp(scanner.at, no_break_space, 2) == 0)
+        scanner.at += 2;
     struct log_cell rest = trimmed(scanner.at, scanner.end);
     bool fits =
         (rest.length == 0 || equals(rest, units[unit].name)) && *number <= units[unit].highest;

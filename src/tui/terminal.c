@@ -54,8 +54,8 @@ struct terminal *terminal_open(struct error *error)
     leaveok(stdscr, TRUE);
     if (start_color() == OK && use_default_colors() == OK) {
         for (size_t i = 0; i < COUNT_OF(palette); i++)
-            init_pair((short)(i + 1), COLORS >= FULL_PALETTE ? palette[i].middle : palette[i].basic,
-                      -1);
+            init_pair((short)(i + 1),
+                      (short)(COLORS >= FULL_PALETTE ? palette[i].middle : palette[i].basic), -1);
     }
     struct terminal *terminal = memory_new(1, sizeof *terminal);
     terminal->screen = screen;
@@ -125,7 +125,9 @@ void terminal_show(struct terminal *terminal, const struct canvas *canvas, bool 
     size_t count = (size_t)canvas->width * (size_t)canvas->height;
     if (color != terminal->color || count != terminal->shown_count)
         forget_shown(terminal);
-    *terminal = (struct terminal){terminal->screen, terminal->shown, count, color, mouse};
+    terminal->shown_count = count;
+    terminal->color = color;
+    terminal->mouse = mouse;
     if (terminal->shown == NULL)
         terminal->shown = memory_new(count, sizeof *terminal->shown);
     for (size_t i = 0; i < count; i++) {

@@ -112,6 +112,7 @@ VARIANTS = {
     ),
     "spreadsheet": as_spreadsheet,
     "quoted": lambda text: re.sub(r"(?m)^(.+)$", r'"\1"', text.replace(", ", '","')),
+    "no-break-space": lambda text: re.sub(r"(?<=\d) (?=[%MW])", "\xa0", text),
     "tabs": lambda text: text.replace(", ", "\t"),
     "thousands": lambda text: re.sub(r"; ?1(\d{3}) MiB", r";1.\1", text.replace(",", ";")),
     "nul-run": lambda text: text.replace(stamp(7), "2026/03/01 23:5" + "\0" * 500 + stamp(7)),
@@ -183,7 +184,7 @@ def test_dmon_with_dates_and_memory(machine):
     ]
     for second in range(6):
         lines += [
-            f" 20260301   10:00:0{second}      {gpu}    300     50     {40 + gpu}      -   2048 "
+            f" 20260301   10:00:0{second}   {gpu}   300    50    {40 + gpu}    -   2048 "
             for gpu in (0, 1)
         ]
     summary = report(machine, "\n".join(lines) + "\n")
