@@ -6,18 +6,19 @@
 #define GAP_FACTOR 3.0
 #define HICCUP_SECONDS 1.0
 
-static double median_step(const struct pace *pace)
+/* A third of the way up, not the middle: in a log of short bursts, half of the steps are gaps. */
+static double usual_step(const struct pace *pace)
 {
     int count = pace->step_count < PACE_MEMORY ? (int)pace->step_count : PACE_MEMORY;
-    double median = INFINITY;
+    double usual = INFINITY;
     for (int i = 0; i < count; i++) {
         int not_above = 0;
         for (int j = 0; j < count; j++)
             not_above += pace->steps[j] <= pace->steps[i];
-        if (2 * not_above >= count && pace->steps[i] < median)
-            median = pace->steps[i];
+        if (3 * not_above >= count && pace->steps[i] < usual)
+            usual = pace->steps[i];
     }
-    return median;
+    return usual;
 }
 
 void pace_learn(struct pace *pace, double step_seconds)
@@ -27,7 +28,7 @@ void pace_learn(struct pace *pace, double step_seconds)
     pace->steps[pace->step_count++ % PACE_MEMORY] = step_seconds;
     /* A steady pace needs no second look, which matters over a hundred million rows. */
     if (pace->step_count <= PACE_MEMORY || fabs(step_seconds - pace->usual) > pace->usual / 2)
-        pace->usual = median_step(pace);
+        pace->usual = usual_step(pace);
 }
 
 struct pace_step pace_advance(struct pace *pace, double time)

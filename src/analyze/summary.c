@@ -207,7 +207,10 @@ static void keep_the_jobs_gpus(struct summary *summary)
     for (size_t i = 0; i < summary->gpu_count; i++) {
         struct gpu_summary gpu = summary->gpus[i];
         bool never_read = gpu.samples == 0;
-        if (gpu.used_by_job || never_read || (!matched && gpu.has_unseen_users))
+        /* A job that came and went between two polls still shows in the driver's own samples. */
+        bool worked_alone = !gpu.shared && gpu.used_driver_samples &&
+                            gpu.distributions[MEASURE_UTILIZATION].peak > 0;
+        if (gpu.used_by_job || never_read || (!matched && (gpu.has_unseen_users || worked_alone)))
             summary->gpus[kept++] = gpu;
         else
             summary_gpu_finish(&gpu);

@@ -43,7 +43,7 @@ struct gpu_summary {
 
     /* Where there is a job. */
     bool used_by_job, shared, has_unseen_users;
-    bool job_still_on_it, job_memory_unknown, job_load_known;
+    bool job_was_present, job_still_on_it, job_memory_unknown, job_load_known;
     long job_pids[SUMMARY_JOB_PID_MEMORY]; /* the latest ones */
     size_t job_pid_count;
     double accounted_peak_bytes; /* the highest of any one of its processes */

@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+/* A job's utilisation that is known for less of the run than this would mislead. */
+#define LEAST_COVERAGE 0.6
+
 void summary_gpu_init(struct gpu_summary *summary, int index)
 {
     summary->index = index;
@@ -146,11 +149,14 @@ static void add_job(struct gpu_summary *summary, const struct gpu *gpu, const st
     summary->job_memory_unknown |= present && isnan(bytes);
     summary->job_load_known |= present && !isnan(load);
 
-    /* What the job did in its last moments is in no process list. */
-    if (present || !moment->job_ended) {
+    /* What the job did just before it left is in no process list. Alone, it did what the GPU did.
+     */
+    if (summary->job_was_present && !present)
+        load = summary->shared ? NAN : value_or(&gpu->values[GPU_UTILIZATION_MEAN], NAN);
+    summary->job_was_present = present;
+    add(summary, MEASURE_JOB_UTILIZATION, load > 100 ? 100 : load, 0, moment);
+    if (present || !moment->job_ended)
         summary->last_job_memory_bytes = bytes;
-        add(summary, MEASURE_JOB_UTILIZATION, load > 100 ? 100 : load, 0, moment);
-    }
     add(summary, MEASURE_JOB_MEMORY, summary->last_job_memory_bytes, 0, moment);
 }
 
@@ -188,7 +194,9 @@ void summary_gpu_conclude(struct gpu_summary *summary)
     /* Otherwise the zeros from before the job arrived would be all that there is. */
     if (!summary->used_by_job || summary->job_memory_unknown)
         forget(summary, MEASURE_JOB_MEMORY);
-    if (!summary->job_load_known)
+    double covered = summary->distributions[MEASURE_JOB_UTILIZATION].weight;
+    if (!summary->job_load_known ||
+        covered < LEAST_COVERAGE * summary->distributions[MEASURE_UTILIZATION].weight)
         forget(summary, MEASURE_JOB_UTILIZATION);
     static const enum measure memories[] = {MEASURE_MEMORY, MEASURE_JOB_MEMORY};
     for (int i = 0; i < 2; i++) {

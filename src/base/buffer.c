@@ -104,16 +104,20 @@ long buffer_read(struct buffer *buffer, int descriptor, size_t limit)
     return length;
 }
 
-bool buffer_write(const struct buffer *buffer, int descriptor)
+bool buffer_write_within(const struct buffer *buffer, int descriptor, int milliseconds)
 {
+    struct pollfd room = {.fd = descriptor, .events = POLLOUT};
     for (size_t done = 0; done < buffer->length;) {
         ssize_t length = write(descriptor, buffer->data + done, buffer->length - done);
         if (length >= 0)
             done += (size_t)length;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){.fd = descriptor, .events = POLLOUT}, 1, -1);
-        else if (errno != EINTR)
+        else if (errno == EAGAIN ? poll(&room, 1, milliseconds) == 0 : errno != EINTR)
             return false;
     }
     return true;
+}
+
+bool buffer_write(const struct buffer *buffer, int descriptor)
+{
+    return buffer_write_within(buffer, descriptor, -1);
 }

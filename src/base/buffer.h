@@ -31,3 +31,6 @@ long buffer_read(struct buffer *buffer, int descriptor, size_t limit);
 
 /* Writes everything. On failure errno says why. */
 bool buffer_write(const struct buffer *buffer, int descriptor);
+/* The same, but it gives up when a non-blocking descriptor takes nothing for this long; -1 is
+ * never. */
+bool buffer_write_within(const struct buffer *buffer, int descriptor, int milliseconds);

@@ -3,10 +3,12 @@
 #include "base/clock.h"
 #include "cmd/command.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -92,12 +94,21 @@ static int spawn(struct job *job, char *const *command, const sigset_t *mask,
 }
 
 /* Whoever reads the job's output, or writes its input, must see the end when the job closes it. */
-static void let_go_of_streams(void)
+static void let_go_of_streams(int kept)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     dup2(null, STDIN_FILENO);
     dup2(null, STDOUT_FILENO);
     close(null);
+    DIR *directory = opendir("/proc/self/fd");
+    for (const struct dirent *entry; directory != NULL && (entry = readdir(directory)) != NULL;) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        /* Our own are all close-on-exec. */
+        if (descriptor > STDERR_FILENO && descriptor != kept && fcntl(descriptor, F_GETFD) == 0)
+            close(descriptor);
+    }
+    if (directory != NULL)
+        closedir(directory);
 }
 
 int job_start(struct job *job, char *const *command, struct error *error)
@@ -107,7 +118,9 @@ int job_start(struct job *job, char *const *command, struct error *error)
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    siginfo_t unused;
+    bool has_children = waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+    prctl(PR_SET_CHILD_SUBREAPER, !has_children);
     job->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
     job->started_wall = clock_wall();
     int cause = job->signals < 0 ? errno : spawn(job, command, &before, &on_child);
@@ -117,8 +130,9 @@ int job_start(struct job *job, char *const *command, struct error *error)
             return EXIT_WRAPPER_FAILED;
         return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     }
+    job->root = has_children ? job->pid : getpid();
+    let_go_of_streams(job->kept_descriptor);
     start_witness(job);
-    let_go_of_streams();
     return 0;
 }
 
@@ -180,7 +194,8 @@ void job_attend(struct job *job, pid_t helper)
             follow_stop(job, WSTOPSIG(status));
         if (pid == job->witness && !WIFSTOPPED(status))
             job->witness = 0;
-        else if (!WIFSTOPPED(status) && pid != helper) {
+        else if (!WIFSTOPPED(status) && pid != helper &&
+                 (job->root != job->pid || pid == job->pid)) {
             job->cpu_seconds += seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
             double bytes = (double)usage.ru_maxrss * KIB;
             job->peak_bytes = bytes > job->peak_bytes ? bytes : job->peak_bytes;

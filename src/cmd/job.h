@@ -10,9 +10,14 @@
 
 #include <sys/types.h>
 
-/* Start from {0}. */
+/* Start from {0}, with the descriptor to keep if there is one. */
 struct job {
+    int kept_descriptor; /* an inherited one that we still need */
+
     pid_t pid;
+    /* The job is this process and its descendants: we ourselves, who adopt its daemons, unless we
+     * came with children of our own, as after `server & exec gpuwhy run`. */
+    pid_t root;
     int signals; /* readable when job_attend() has work */
     bool ended;
     int wait_status;
@@ -24,8 +29,8 @@ struct job {
     bool stop_requested;
 };
 
-/* Returns 0, or the exit status for the failure. From here on this process adopts the job's
- * orphans, and no longer holds standard input and output. */
+/* Returns 0, or the exit status for the failure. From here on this process holds no inherited
+ * descriptor but standard error. */
 int job_start(struct job *job, char *const *command, struct error *error);
 
 /* Passes on signals, follows stops and collects children. `helper` is not counted as the job's. */

@@ -117,7 +117,7 @@ void job_watch_start(struct job_watch *watch)
 {
     const struct options *options = watch->options;
     watch->recorder = (struct recorder){options->texts[OPTION_RECORD], GIVEN(options, FORCE),
-                                        GIVEN(options, COMMAND_LINES)};
+                                        GIVEN(options, COMMAND_LINES), true};
     struct error error;
     if (watch->recorder.path != NULL && !recorder_check(&watch->recorder, &error))
         stop_recording(watch, &error);

@@ -11,6 +11,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    BRIEF_WAIT_MILLISECONDS = 200
+};
+
 static bool is_stdout(const struct recorder *recorder)
 {
     return strcmp(recorder->path, "-") == 0;
@@ -51,10 +55,10 @@ static bool open_file(struct recorder *recorder, struct error *error)
 {
     if (!recorder_check(recorder, error))
         return false;
+    int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | (recorder->never_waits ? O_NONBLOCK : 0);
     mode_t mode = recorder->command_lines ? 0600 : 0666;
-    recorder->descriptor =
-        is_stdout(recorder) ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                            : open(recorder->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
+    recorder->descriptor = is_stdout(recorder) ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                               : open(recorder->path, flags, mode);
     recorder->is_open = recorder->descriptor >= 0;
     struct stat status;
     if (recorder->command_lines && !is_stdout(recorder) &&
@@ -83,7 +87,9 @@ bool recorder_add(struct recorder *recorder, struct snapshot *snapshot, struct e
     if (is_first)
         recording_write_header(&lines);
     recording_write_sample(&recorder->recording, snapshot, &lines);
-    bool written = buffer_write(&lines, recorder->descriptor) || cannot_write(recorder, error);
+    bool written = buffer_write_within(&lines, recorder->descriptor,
+                                       recorder->never_waits ? BRIEF_WAIT_MILLISECONDS : -1) ||
+                   cannot_write(recorder, error);
     buffer_finish(&lines);
     return written;
 }

@@ -4,11 +4,12 @@
 #include "base/error.h"
 #include "model/recording.h"
 
-/* Set the first three members and leave the rest zero. */
+/* Set the first four members and leave the rest zero. */
 struct recorder {
     const char *path; /* "-" is standard output */
     bool replace;
     bool command_lines;
+    bool never_waits; /* a pipe that nobody reads is a failure */
 
     bool is_open;
     int descriptor;

@@ -1,3 +1,4 @@
+#include "base/memory.h"
 #include "base/text.h"
 #include "cmd/command.h"
 #include "cmd/job.h"
@@ -78,7 +79,7 @@ static void tell(struct run *run, const struct options *options)
 
 static void watch_job(struct run *run, const struct options *options, struct event_base *events)
 {
-    run->watch = (struct job_watch){options, events, getpid(), run->job.started_wall};
+    run->watch = (struct job_watch){options, events, run->job.root, run->job.started_wall};
     struct event *signals =
         event_new(events, run->job.signals, EV_READ | EV_PERSIST, on_signals, run);
     event_add(signals, NULL);
@@ -100,15 +101,42 @@ static void hold_standard_descriptors(void)
     close(descriptor);
 }
 
+static const char *misuse(const struct options *options)
+{
+    const char *record = options->texts[OPTION_RECORD], *baseline = options->texts[OPTION_BASELINE];
+    const char *outputs[] = {options->texts[OPTION_SUMMARY], options->texts[OPTION_HTML]};
+    if (record != NULL && strcmp(record, "-") == 0)
+        return "--record needs a file here; standard output is the job's";
+    for (size_t i = 0; i < COUNT_OF(outputs); i++) {
+        if (outputs[i] == NULL || text_starts_with(outputs[i], "/dev/"))
+            continue;
+        if (record != NULL &&
+            (strcmp(record, outputs[i]) == 0 || output_is_same_file(record, outputs[i])))
+            return "--record needs a file of its own";
+        if (baseline != NULL && output_is_same_file(baseline, outputs[i]) &&
+            !sample_file_is_summary(baseline))
+            return "the summary would replace the samples that --baseline names";
+    }
+    return NULL;
+}
+
+/* The recording is opened later, and --record >(command) names an inherited descriptor. */
+static int descriptor_named_by(const char *path)
+{
+    static const char prefix[] = "/dev/fd/";
+    return path != NULL && text_starts_with(path, prefix)
+               ? (int)strtol(path + strlen(prefix), NULL, 10)
+               : 0;
+}
+
 static int run_command_line(const struct options *options)
 {
-    const char *record_path = options->texts[OPTION_RECORD];
-    if (record_path != NULL && strcmp(record_path, "-") == 0) {
-        output_message("--record needs a file here; standard output is the job's");
+    if (misuse(options) != NULL) {
+        output_message(misuse(options));
         return EXIT_WRAPPER_FAILED;
     }
     hold_standard_descriptors();
-    struct run run = {0};
+    struct run run = {.job.kept_descriptor = descriptor_named_by(options->texts[OPTION_RECORD])};
     struct error error;
     struct event_base *events = session_create_event_loop(&error);
     if (events == NULL)

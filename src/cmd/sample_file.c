@@ -215,6 +215,14 @@ static json_t *load_saved_summary(const char *path)
     return NULL;
 }
 
+bool sample_file_is_summary(const char *path)
+{
+    json_t *document = load_saved_summary(path);
+    bool is_summary = document != NULL;
+    json_decref(document);
+    return is_summary;
+}
+
 json_t *sample_file_load_baseline(const struct options *options, struct error *error)
 {
     const char *path = options->texts[OPTION_BASELINE];

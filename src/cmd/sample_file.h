@@ -28,3 +28,4 @@ bool sample_file_summarise(struct sample_file *file, const char *path, struct su
 
 /* The report JSON of a saved summary, a recording or a log. Returns NULL on failure. */
 json_t *sample_file_load_baseline(const struct options *options, struct error *error);
+bool sample_file_is_summary(const char *path);

@@ -79,6 +79,10 @@ static void add_gpu_notes(struct buffer *out, const struct summary *summary,
     else if (gpu->unreadable_samples > 0)
         buffer_printf(out, "GPU %d could not be read in %ld of %ld samples, which are left out.\n",
                       gpu->index, gpu->unreadable_samples, gpu->samples + gpu->unreadable_samples);
+    if (summary->has_job && !summary->job_unmatched && !gpu->used_by_job && gpu->samples > 0)
+        buffer_printf(
+            out, "GPU %d worked with nobody seen on it: perhaps the job, between two samples.\n",
+            gpu->index);
     if (gpu->used_by_job && gpu->shared)
         buffer_printf(out, "GPU %d was shared: all but the job's own rows include other users.\n",
                       gpu->index);
@@ -112,8 +116,8 @@ void report_add_notes(struct buffer *out, const struct report *report)
         buffer_add(out, "The job was not seen on any GPU.\n");
     if (summary->job_unmatched)
         buffer_add(out,
-                   "The job's processes cannot be matched with the driver's, as in a container. "
-                   "These are whole GPUs' figures, whoever used them.\n");
+                   "The job's processes cannot be matched with the driver's, as in a container or "
+                   "a log without processes. These are whole GPUs' figures, whoever used them.\n");
     for (size_t i = 0; i < summary->gpu_count; i++)
         add_gpu_notes(out, summary, &summary->gpus[i]);
     const struct pace *pace = &summary->pace;

@@ -123,8 +123,11 @@ static bool read_row(struct log_rows *rows, const struct line *line, struct log_
     struct log_layout *layout = &rows->layout;
     if (layout->column_count == 0 || log_layout_lists_processes(layout) != rows->lists_processes)
         return false;
-    if (!rows->has_header && rows->row_count == 0)
+    if (!rows->has_header && rows->row_count == 0) {
         layout->delimiter = log_layout_delimiter(line->text, line->length);
+        if (layout->column_count > 1 && memchr(line->text, layout->delimiter, line->length) == NULL)
+            layout->delimiter = ' '; /* dmon */
+    }
     struct log_cell cells[LOG_CELL_LIMIT];
     size_t count = log_cells_split(line->text, line->length, layout->delimiter, cells);
     if (!fit_cells(layout, cells, count) || !read_numbers(layout, cells, row))
@@ -146,13 +149,25 @@ static bool read_row(struct log_rows *rows, const struct line *line, struct log_
     return true;
 }
 
+static void skip(struct log_rows *rows)
+{
+    if (rows->skipped_count++ == 0)
+        rows->first_skipped_line = rows->line_count;
+}
+
 static bool read_header(struct log_rows *rows, const struct line *line)
 {
-    bool repeated = rows->header.length == line->length &&
-                    memcmp(rows->header.data, line->text, line->length) == 0;
+    /* When nvidia-smi is killed and started again, its header follows a torn row on one line. */
+    size_t length = rows->header.length;
+    bool repeated = length > 0 && length <= line->length &&
+                    memcmp(rows->header.data, line->text + line->length - length, length) == 0;
+    if (repeated && length < line->length)
+        skip(rows);
     struct log_layout layout;
     if (!repeated) {
-        if (!log_layout_parse(&layout, line->text, line->length))
+        /* Stray text can have a column's name in it. */
+        if (!log_layout_parse(&layout, line->text, line->length) ||
+            (rows->layout.column_count > 0 && !log_layout_has_figures(&layout)))
             return false;
         buffer_truncate(&rows->header, 0);
         buffer_append(&rows->header, line->text, line->length);
@@ -162,12 +177,6 @@ static bool read_header(struct log_rows *rows, const struct line *line)
         rows->lists_processes = log_layout_lists_processes(&rows->layout);
     rows->has_header = rows->after_header = true;
     return true;
-}
-
-static void skip(struct log_rows *rows)
-{
-    if (rows->skipped_count++ == 0)
-        rows->first_skipped_line = rows->line_count;
 }
 
 /* A crash leaves a run of NULs where text was, and the log goes on after it. */

@@ -21,7 +21,7 @@ struct smi_log {
     size_t first, end;
     bool at_end;
 
-    bool has_identity, uses_timestamps, had_unusable_timestamps;
+    bool uses_timestamps, had_unusable_timestamps;
     struct log_grouping grouping;
     double interval_seconds;
     long sample_count, irregular_count;
@@ -46,6 +46,12 @@ static bool fill_queue(struct smi_log *log, struct error *error)
         log->end++;
     log->at_end = result != LINE_READ;
     return result != LINE_FAILED;
+}
+
+static bool has_identity(const struct log_row *row)
+{
+    return !isnan(row->numbers[LOG_INDEX]) || LOG_ROW_TEXT(row, LOG_UUID) != NULL ||
+           LOG_ROW_TEXT(row, LOG_BUS_ID) != NULL;
 }
 
 static size_t index_of(struct smi_log *log, const struct log_row *row)
@@ -73,12 +79,14 @@ static size_t rows_until_repeat(struct smi_log *log, const struct log_row *rows,
         if (i > 0 && processes &&
             (rows[i].after_header || rows[i].time - rows[i - 1].time > ONE_PASS_SECONDS))
             return i;
+        if (i > 0 && has_identity(&rows[i]) != has_identity(rows))
+            return i;
         for (size_t j = 0; j < i; j++) {
             /* Without a GPU column, a process on two GPUs is in one sample twice. */
             bool same = indices[j] == indices[i] &&
                         (!processes ||
                          (rows[j].numbers[LOG_PID] == rows[i].numbers[LOG_PID] &&
-                          !(rows[j].time == rows[i].time)) ||
+                          !(rows[i].time - rows[j].time < ONE_PASS_SECONDS)) ||
                          (isnan(rows[i].numbers[LOG_PID]) && isnan(rows[i].time)));
             if (same)
                 return i;
@@ -89,9 +97,9 @@ static size_t rows_until_repeat(struct smi_log *log, const struct log_row *rows,
 
 static size_t sample_size(struct smi_log *log, const struct log_row *rows, size_t count)
 {
-    if (log->has_identity || log->rows.lists_processes)
+    if (has_identity(rows) || log->rows.lists_processes)
         return rows_until_repeat(log, rows, count);
-    return log_grouping_next(&log->grouping, rows, count);
+    return log->grouping.gpu_count > 0 ? log_grouping_next(&log->grouping, rows, count) : 1;
 }
 
 static void set_number(struct value *value, double number)
@@ -149,6 +157,14 @@ static void add_process(struct smi_log *log, const struct log_row *row)
     set_number(&gpu->values[GPU_MEMORY_USED], value_or(&gpu->values[GPU_MEMORY_USED], NAN) + bytes);
     if (isnan(row->numbers[LOG_PID]))
         return;
+    for (size_t i = 0; i < gpu->processes.count; i++) {
+        struct value *known = gpu->processes.items[i].values;
+        if (value_is(&known[PROCESS_PID], row->numbers[LOG_PID])) {
+            set_number(&known[PROCESS_GPU_MEMORY],
+                       value_or(&known[PROCESS_GPU_MEMORY], NAN) + bytes);
+            return;
+        }
+    }
     struct value *values = process_list_add(&gpu->processes)->values;
     set_number(&values[PROCESS_PID], floor(row->numbers[LOG_PID]));
     set_number(&values[PROCESS_STATE], PROCESS_RUNNING);
@@ -172,9 +188,10 @@ enum line_result smi_log_next(struct smi_log *log, struct snapshot **snapshot, s
         if (log->rows.lists_processes)
             add_process(log, &rows[i]);
         else
-            add_gpu(log, log->has_identity ? index_of(log, &rows[i]) : i, &rows[i]);
+            add_gpu(log, has_identity(&rows[i]) ? index_of(log, &rows[i]) : i, &rows[i]);
     }
-    if (log->grouping.gpu_count > 0 && size != log->grouping.gpu_count && log->first < log->end)
+    if (!has_identity(rows) && log->grouping.gpu_count > 0 && size != log->grouping.gpu_count &&
+        log->first < log->end)
         log->irregular_count++;
     if (!log->uses_timestamps)
         log->last_time =
@@ -236,10 +253,7 @@ static void study_first_rows(struct smi_log *log, const struct smi_log_options *
         log->rows.skipped_count++;
         log->rows.first_skipped_line = 1;
     }
-    log->has_identity = !isnan(first->numbers[LOG_INDEX]) ||
-                        LOG_ROW_TEXT(first, LOG_UUID) != NULL ||
-                        LOG_ROW_TEXT(first, LOG_BUS_ID) != NULL;
-    if (!log->has_identity && !log->rows.lists_processes)
+    if (!has_identity(first) && !log->rows.lists_processes)
         log->grouping = options->gpu_count > 0
                             ? (struct log_grouping){CLUE_USER, (size_t)options->gpu_count, 0}
                             : log_grouping_find(log->queue, log->end);
@@ -333,6 +347,10 @@ void smi_log_add_notes(const struct smi_log *log, struct buffer *notes)
                           "and the energy.\n");
     if (log->uses_timestamps && log->interval_seconds > 0)
         buffer_add(notes, "The log has timestamps, so --interval was not used.\n");
+    if (log->rows.lists_processes && log->identities[0] == NULL && !log->uses_timestamps)
+        buffer_add(
+            notes,
+            "With no GPU column and no times, a process on two GPUs reads as two samples.\n");
     if (log->rows.lists_processes)
         buffer_add(notes,
                    "Memory used is the sum of the listed processes, while there were any.\n");

@@ -117,6 +117,8 @@ VARIANTS = {
     "thousands": lambda text: re.sub(r"; ?1(\d{3}) MiB", r";1.\1", text.replace(",", ";")),
     "nul-run": lambda text: text.replace(stamp(7), "2026/03/01 23:5" + "\0" * 500 + stamp(7)),
     "torn-line": lambda text: text.replace(stamp(7), f"{stamp(6.5)}, 0, 99 %, 8 Mi\n{stamp(7)}"),
+    "restart-after-a-torn-row": lambda text: text.replace(stamp(7), f"2026/03{HEADER}\n{stamp(7)}"),
+    "stray-words": lambda text: text.replace(stamp(7), f"Epoch 1, name, done\n{stamp(7)}"),
     "torn-end": lambda text: text + f"{stamp(20)}, 0, 99 %, 8 MiB, 1",
     "clock-steps-back": lambda text: text.replace("03/02 00:00", "03/01 23:00"),
 }
@@ -127,7 +129,14 @@ def test_a_log_as_people_save_it_reads_like_a_clean_one(machine, name):
     assert VARIANTS[name](clean_log()) != clean_log()
     summary = report(machine, VARIANTS[name](clean_log()))
     assert figures(summary) == figures(report(machine, clean_log()))
-    skipped = {"banner": 2, "nul-run": 1, "torn-line": 1, "torn-end": 1}.get(name, 0)
+    skipped = {
+        "banner": 2,
+        "nul-run": 1,
+        "torn-line": 1,
+        "torn-end": 1,
+        "restart-after-a-torn-row": 1,
+        "stray-words": 1,
+    }.get(name, 0)
     assert summary["skipped_lines"] == skipped
     assert any("Skipped" in note for note in summary["notes"]) == bool(skipped)
 
@@ -245,7 +254,8 @@ def test_a_baseline_can_be_a_log_or_a_saved_summary(machine):
 
 
 def test_csv_has_every_sample_and_no_formulas(machine):
-    log = f'timestamp, name, utilization.gpu [%]\n{stamp(0)}, =cmd|"a"!A1, 5 %\n{stamp(2)}, @x, [N/A]\n'
+    log = "timestamp, name, utilization.gpu [%]\n"
+    log += f'{stamp(0)}, =cmd|"a"!A1, 5 %\n{stamp(2)}, @x, [N/A]\n'
     rows = list(csv.DictReader(machine.text("report", write(machine, log), "--csv").splitlines()))
     assert [(r["elapsed_seconds"], r["name"], r["utilization_percent"]) for r in rows] == [
         ("0", '\'=cmd|"a"!A1', "5"),
@@ -289,3 +299,29 @@ def test_endless_input_is_refused_and_the_input_is_never_overwritten(machine):
     machine.run("report", "/dev/zero", status=1)
     machine.run("report", write(machine, clean_log()), "--html", "./log", status=2)
     assert (machine.directory / "log").read_text() == clean_log()
+
+
+def test_a_later_header_can_add_an_index(machine):
+    first = "".join(f"{stamp(second - 9)}, 5 %\n" for second in range(9))
+    summary = report(machine, f"timestamp, utilization.gpu [%]\n{first}{clean_log()}")
+    assert [gpu["samples"] for gpu in summary["gpus"]] == [29, 20]
+
+
+def test_one_pid_on_two_gpus_is_one_sample_without_a_gpu_column(machine):
+    rows = [f"{stamp(s)}, 7, 3000 MiB\n{stamp(s + 0.002)}, 7, 1000 MiB\n" for s in range(9)]
+    summary = report(machine, "timestamp, pid, used_gpu_memory [MiB]\n" + "".join(rows))
+    assert summary["samples"] == 9
+    assert summary["processes"][0]["gpu_memory_bytes"] == {"mean": 4000 * MIB, "max": 4000 * MIB}
+
+
+def test_a_time_of_day_is_its_next_occurrence(machine):
+    rows = [f"{stamp(10 + hour * 3600)}, 0, {hour} %, 1 MiB, 1 W\n" for hour in range(8, 32)]
+    log = HEADER + "\n" + "".join(rows)
+    assert report(machine, log, "--since", "03:00")["samples"] == 5
+    assert report(machine, log, "--since", "22:00", "--until", "03:00")["samples"] == 6
+
+
+def test_short_bursts_an_hour_apart_leave_the_hours_out(machine):
+    times = [hour * 3600 + second for hour in range(12) for second in (0, 1)]
+    rows = [f"{stamp(time)}, 0, 5 %, 1 MiB, 100 W\n" for time in times]
+    assert report(machine, HEADER + "\n" + "".join(rows))["gpus"][0]["energy_joules"] == 2300

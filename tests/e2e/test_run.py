@@ -1,13 +1,15 @@
 """`gpuwhy run` and `gpuwhy report --pid`, with real jobs on the simulator."""
 
+import fcntl
 import json
 import os
+import select
 import signal
 import sys
 from pathlib import Path
 
 import pytest
-from rig import GPULOAD, GPUWHY, MIB, eventually
+from rig import GPULOAD, GPUWHY, MIB, ROOT, eventually
 
 CONTEXT_MIB = 520
 # Prints each signal that it gets, and ends on SIGUSR2.
@@ -254,3 +256,51 @@ def test_report_watches_a_running_process_until_it_ends(machine):
     assert summary["gpus"][0]["shared"] and "exit_status" not in summary
     assert "no process" in machine.run(*arguments, status=1).stderr
     assert "pid" in machine.text("report", "--pid", os.getpid(), "--duration", 0.2)
+
+
+def test_a_recording_that_nobody_reads_holds_nothing_up(machine):
+    os.mkfifo(machine.directory / "pipe")
+    done = machine.run("run", "--record", "pipe", "echo", "ran")
+    assert done.stdout == "ran\n" and "not recording" in done.stderr
+    reader = os.open(machine.directory / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    fcntl.fcntl(reader, fcntl.F_SETPIPE_SZ, 4096)
+    assert "not recording" in machine.run("run", "--record", "pipe", "-n", 0.01, "sleep", 1).stderr
+    os.close(reader)
+
+
+def test_children_from_before_an_exec_are_not_the_jobs(machine):
+    script = f"{GPULOAD} alloc=7000 busy=1 & exec {GPUWHY} run -n 0.1 sleep 1.2"
+    assert "not seen on any GPU" in machine.run("-c", script, program="sh").stderr
+
+
+def test_work_just_before_the_end_is_the_jobs_when_it_is_alone(machine):
+    summary, _ = run(machine, GPULOAD, "alloc=1", "idle=0.8", "busy=1.2", interval=30)
+    assert summary["gpus"][0]["job"]["utilization_percent"]["mean"] == pytest.approx(58, abs=12)
+
+
+def test_a_job_between_two_polls_still_gets_the_gpus_figures(machine):
+    summary, done = run(machine, GPULOAD, "idle=1", "busy=1", interval=30)
+    assert summary["gpus"][0]["utilization_percent"]["max"] > 90 and "nobody seen" in done.stderr
+
+
+def test_a_passed_pipe_closes_when_the_job_closes_it(machine):
+    reader, writer = os.pipe()
+    job = f"import os; os.close({writer}); input()"
+    process = machine.start(GPUWHY, "run", "-q", sys.executable, "-c", job, pass_fds=[writer])
+    os.close(writer)
+    assert select.select([reader], [], [], 20)[0] and process.poll() is None
+    os.close(reader)
+
+
+def test_a_summary_never_replaces_samples(machine):
+    machine.run("record", "saved", "--count", 1)
+    machine.run("run", "--baseline", "saved", "--summary", "saved", "true", status=125)
+    machine.run("run", "--record", "new", "--summary", "new", "true", status=125)
+
+
+def test_a_jobs_recording_of_format_1_still_gives_its_summary(machine):
+    path = ROOT / "tests/fixtures/job-recording-format-1.jsonl"
+    summary = json.loads(machine.text("report", path, "--json"))
+    job = summary["gpus"][0]["job"]
+    assert summary["exit_status"] == 0 and job["gpu_memory_max_is_exact"]
+    assert job["gpu_memory_bytes"]["max"] == (9100 + CONTEXT_MIB) * MIB
