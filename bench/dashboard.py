@@ -13,6 +13,7 @@ import subprocess
 import termios
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .rig import GPUWHY, NVITOP, NVTOP, cpu_seconds, server, verdict, with_children
@@ -78,12 +79,17 @@ def run() -> None:
     print(f"\nDashboard, 8 GPUs and 32 processes, every 1 s for {SECONDS} s")
     print(f"  {'':<14}{'CPU ms a refresh':>18}{'MiB':>7}{'refreshes':>11}{'calls a refresh':>17}")
     results = {}
-    with server(8, 32) as environment:
-        for name, command in TOOLS.items():
-            if not Path(command[0]).exists():
+    # Side by side, so that a noisy half minute hits them all.
+    with server(8, 32) as environment, ThreadPoolExecutor(len(TOOLS)) as pool:
+        present = {name: command for name, command in TOOLS.items() if Path(command[0]).exists()}
+        runs = {
+            name: pool.submit(measure, command, environment) for name, command in present.items()
+        }
+        for name in TOOLS:
+            if name not in runs:
                 print(f"  {name}: not to be had here")
                 continue
-            cpu, memory, refreshes, calls = results[name] = measure(command, environment)
+            cpu, memory, refreshes, calls = results[name] = runs[name].result()
             print(f"  {name:<14}{cpu:>18.2f}{memory:>7.1f}{refreshes:>11}{calls:>17.1f}")
     ours = results["gpuwhy top"]
     steady = ours[2] >= SECONDS and ours[3] <= 80

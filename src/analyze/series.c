@@ -5,11 +5,11 @@
 #include <math.h>
 
 enum {
-    BUCKETS = 362,
+    BUCKETS = 302,
     TIERS = 3
 };
-/* With 360 whole buckets each: six minutes, an hour and twelve hours. */
-static const double bucket_seconds[TIERS] = {1, 10, 120};
+/* With 300 whole buckets each: five minutes, an hour and twelve hours. */
+static const double bucket_seconds[TIERS] = {1, 12, 144};
 
 struct tier {
     long long newest; /* a bucket's number is its time over its length */

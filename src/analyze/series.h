@@ -1,4 +1,4 @@
-/* One figure's history, from a second ago to twelve hours ago, in a fixed 4 KiB. Older times fall
+/* One figure's history, from a second ago to twelve hours ago, in under 4 KiB. Older times fall
  * into wider buckets, and each bucket keeps its peak, so a spike is never averaged away. */
 #pragma once
 

@@ -122,8 +122,10 @@ static void apply_stat(const struct process_table *table, struct entry *entry,
     value_set(&values[PROCESS_STATE], PROCESS_RUNNING);
     if (!table->in_namespace)
         value_set(&values[PROCESS_VERIFIED], true);
-    if (!value_is(&values[PROCESS_PARENT], (double)stat->parent_pid))
+    if (!value_is(&values[PROCESS_PARENT], (double)stat->parent_pid)) {
+        value_set_missing(&values[PROCESS_PARENT_NAME], VALUE_NOT_ASKED);
         entry->slow_fields_due = true;
+    }
     value_set(&values[PROCESS_PARENT], (double)stat->parent_pid);
     value_set(&values[PROCESS_THREADS], (double)stat->thread_count);
     value_set(&values[PROCESS_HOST_MEMORY], stat->resident_pages * table->page_bytes);
@@ -226,7 +228,8 @@ static void read_slow_fields(struct process_table *table, const struct field_set
             continue;
         entry->slow_fields_due_at = table->now + FIELD_SLOW_SECONDS;
         due[count++] = &entry->process;
-        if (wanted->process[PROCESS_PARENT_NAME])
+        if (wanted->process[PROCESS_PARENT_NAME] &&
+            entry->process.values[PROCESS_PARENT_NAME].status == VALUE_NOT_ASKED)
             read_parent_name(table, entry->process.values);
         if (wanted->process[PROCESS_CONTAINER] || wanted->process[PROCESS_SLURM_JOB]) {
             sysroot_read(&table->scratch, "/proc/%ld/cgroup", process_pid(&entry->process));

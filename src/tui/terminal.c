@@ -57,6 +57,8 @@ struct terminal *terminal_open(struct error *error)
             init_pair((short)(i + 1),
                       (short)(COLORS >= FULL_PALETTE ? palette[i].middle : palette[i].basic), -1);
     }
+    /* Until it has been ended once, ncurses writes out every cursor movement by itself. */
+    endwin();
     struct terminal *terminal = memory_new(1, sizeof *terminal);
     terminal->screen = screen;
     return terminal;
