@@ -145,7 +145,11 @@ void terminal_show(struct terminal *terminal, const struct canvas *canvas, bool 
         if (cell->code != 0)
             mvadd_wch((int)i / canvas->width, (int)i % canvas->width, &character);
     }
+    bool resumes = isendwin();
     refresh();
+    /* Otherwise curses turns the arrow keys back on only after it has misread the first. */
+    if (resumes)
+        keypad(stdscr, TRUE);
 }
 
 static int mouse_key(struct input *input)

@@ -47,6 +47,7 @@ def test_the_terminal_is_restored(machine, terminal, way):
     if way == "C-z":
         terminal.type("fg")
         terminal.wait_for("q quit")
+        eventually(lambda: terminal.variable("keypad_cursor_flag") == "1")
         terminal.press("h")
         terminal.wait_for("sort by GPU memory")
 
