@@ -4,13 +4,14 @@ import os
 import sys
 from pathlib import Path
 
-from . import dashboard, jobs, one_shot
+from . import dashboard, jobs, one_shot, queue
 
 PARTS = {
     "one-shot": one_shot.run,
     "top": dashboard.run,
     "week": dashboard.replay_week,
     "run": jobs.wrapping,
+    "queue": queue.run,
     "log": jobs.large_log,
 }
 

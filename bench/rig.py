@@ -42,6 +42,7 @@ def server(gpus: int, processes: int, extra: str = "") -> Iterator[dict[str, str
                 "HOME": directory,
                 "LANG": "C.UTF-8",
                 "TERM": "xterm-256color",
+                "GPUWHY_LEASE_DIR": f"{directory}/leases",
                 "GPUWHY_SIM": str(scenario),
                 "LD_LIBRARY_PATH": str(BUILD / "sim/current"),
             }

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 nvml_status nvmlSystemGetDriverVersion(char *version, unsigned size)
 {
@@ -68,6 +69,36 @@ nvml_status nvmlDeviceGetPciInfo_v3(nvml_handle handle, nvml_pci *pci)
     pci->bus = (unsigned)strtoul(rest + 1, &rest, 16);
     pci->device = (unsigned)strtoul(rest + 1, &rest, 16);
     return call_copy_text(pci->legacy_bus_id, sizeof pci->legacy_bus_id, pci->bus_id + 4);
+}
+
+/* The key has a GPU's index for each link, or S for a switch. */
+static nvml_status link_end(const struct device *device, unsigned link, const char **end)
+{
+    RETURN_ON_FAILURE(gpu_text(device->gpu, "nvlink", end));
+    for (; link > 0 && *end != NULL; link--) {
+        const char *comma = strchr(*end, ',');
+        *end = comma != NULL ? comma + 1 : NULL;
+    }
+    return *end != NULL ? NVML_OK : NVML_INVALID_ARGUMENT;
+}
+
+nvml_status nvmlDeviceGetNvLinkState(nvml_handle handle, unsigned link, unsigned *active)
+{
+    BEGIN_DEVICE(handle);
+    const char *end;
+    *active = 1;
+    return link_end(&device, link, &end);
+}
+
+nvml_status nvmlDeviceGetNvLinkRemotePciInfo_v2(nvml_handle handle, unsigned link, nvml_pci *pci)
+{
+    BEGIN_DEVICE(handle);
+    const char *end;
+    RETURN_ON_FAILURE(link_end(&device, link, &end));
+    if (*end != 'S')
+        return nvmlDeviceGetPciInfo_v3(call_handle(strtoul(end, NULL, 10), SIM_NO_SLOT), pci);
+    *pci = (nvml_pci){.bus = 0xF0, .bus_id = "00000000:F0:00.0"};
+    return NVML_OK;
 }
 
 nvml_status nvmlDeviceGetMinorNumber(nvml_handle handle, unsigned *minor)

@@ -14,8 +14,13 @@ INTRODUCTION = """\
 
 "Read" says how often gpuwhy asks: `constant` once, `slow` every 10 s, `fast` for every sample.
 A `window` field is the difference of two samples, so it is null in a first sample. A `costly` field
-makes the driver sleep, and is read only with `--all-fields`."""
-TITLES = {"host": "The machine", "gpu": "A GPU or MIG instance", "process": "A process"}
+makes the driver sleep or takes dozens of calls, and is read only with `--all-fields`."""
+TITLES = {
+    "host": "The machine",
+    "gpu": "A GPU or MIG instance",
+    "process": "A process",
+    "reservation": "A reservation",
+}
 
 
 def main() -> None:

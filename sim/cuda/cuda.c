@@ -7,9 +7,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define UUID_PREFIX "GPU-5e"
 #define CONTEXT_BYTES (520ULL << 20)
 enum {
     CUDA_OK = 0,
@@ -32,9 +34,13 @@ cuda_status cuDeviceGet(int *device, int ordinal)
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     *device = ordinal;
     for (char *end; visible != NULL && ordinal-- >= 0; visible = end + (*end == ',')) {
-        *device = (int)strtol(visible, &end, 10);
+        /* The simulator's UUIDs have the GPU's index in them. */
+        bool is_uuid = strncmp(visible, UUID_PREFIX, strlen(UUID_PREFIX)) == 0;
+        *device = is_uuid ? (int)strtol(visible + strlen(UUID_PREFIX), &end, 16)
+                          : (int)strtol(visible, &end, 10);
         if (end == visible)
             return CUDA_NO_DEVICE;
+        end += strcspn(end, ",");
     }
     return CUDA_OK;
 }

@@ -81,6 +81,15 @@ static bool is_in_use(const struct gpu *gpu, const struct instance *instance)
            (listed.number > 0 && value_or(&values[GPU_UTILIZATION], 0) > BUSIEST_DESKTOP_PERCENT);
 }
 
+bool availability_is_working(const struct gpu *gpu, const struct instance *instance)
+{
+    const struct value *values = instance != NULL ? instance->values : gpu->values;
+    double peak = value_or(&values[GPU_UTILIZATION_PEAK], 0);
+    if (is_in_use(gpu, instance))
+        return peak > 0 || value_or(&values[GPU_UTILIZATION], 1) > 0;
+    return peak > 0 && gpu->processes.count == 0; /* a job that came and went */
+}
+
 enum availability availability_of(const struct snapshot *snapshot, const struct gpu *gpu,
                                   const struct instance *instance)
 {

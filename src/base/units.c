@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdarg.h>
@@ -11,6 +12,7 @@
 
 /* Longer spans are typing errors, and would overflow a timer. */
 #define LONGEST_DURATION (3650 * DAY)
+#define LARGEST_SIZE 1e15
 
 struct label label_printf(const char *format, ...)
 {
@@ -79,6 +81,22 @@ bool units_parse_duration(const char *text, double *seconds)
         }
     }
     return false;
+}
+
+bool units_parse_size(const char *text, double *bytes)
+{
+    static const char prefixes[] = "kmgt";
+    size_t digits = strspn(text, "0123456789.");
+    char *end;
+    double number = strtod(text, &end);
+    if (digits == 0 || end != text + digits)
+        return false;
+    end += *end == ' ';
+    const char *prefix = *end != '\0' ? strchr(prefixes, tolower((unsigned char)*end++)) : NULL;
+    if (prefix == NULL || (*end != '\0' && strcasecmp(end, "b") != 0 && strcasecmp(end, "ib") != 0))
+        return false;
+    *bytes = round(number * pow(KIB, (double)(prefix - prefixes + 1)));
+    return *bytes <= LARGEST_SIZE;
 }
 
 bool units_parse_count(const char *text, long maximum, long *count)

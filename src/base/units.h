@@ -27,5 +27,8 @@ struct label units_duration(double seconds);
 
 /* "0.5", "250ms", "90s", "5m", "2h", "7d" */
 bool units_parse_duration(const char *text, double *seconds);
+/* "20G", "20GiB", "512m", "1.5 GB". Every unit is a power of 1024, and one must be given. */
+bool units_parse_size(const char *text, double *bytes);
+
 /* Decimal digits alone, up to `maximum`. */
 bool units_parse_count(const char *text, long maximum, long *count);

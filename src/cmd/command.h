@@ -8,6 +8,7 @@ enum exit_status {
     EXIT_FAILED = 1,
     EXIT_USAGE = 2,
     EXIT_TROUBLE = 3, /* done, and something is wrong */
+    EXIT_NO_GPU = 75,
     EXIT_WRAPPER_FAILED = 125,
 };
 
@@ -23,4 +24,4 @@ struct command {
 };
 
 extern const struct command status_command, top_command, run_command, report_command,
-    record_command, fields_command;
+    record_command, pick_command, reserve_command, release_command, queue_command, fields_command;

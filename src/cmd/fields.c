@@ -5,7 +5,8 @@
 
 #include <unistd.h>
 
-static const struct field_table *const tables[] = {&host_table, &gpu_table, &process_table};
+static const struct field_table *const tables[] = {&host_table, &gpu_table, &process_table,
+                                                   &reservation_table};
 
 static const char *const type_names[] = {
     [TYPE_NUMBER] = "number", [TYPE_TEXT] = "text",     [TYPE_BOOLEAN] = "boolean",

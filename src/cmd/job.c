@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "cmd/command.h"
+#include "cmd/descriptors.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -93,24 +93,6 @@ static int spawn(struct job *job, char *const *command, const sigset_t *mask,
     return cause;
 }
 
-/* Whoever reads the job's output, or writes its input, must see the end when the job closes it. */
-static void let_go_of_streams(int kept)
-{
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    dup2(null, STDIN_FILENO);
-    dup2(null, STDOUT_FILENO);
-    close(null);
-    DIR *directory = opendir("/proc/self/fd");
-    for (const struct dirent *entry; directory != NULL && (entry = readdir(directory)) != NULL;) {
-        int descriptor = (int)strtol(entry->d_name, NULL, 10);
-        /* Our own are all close-on-exec. */
-        if (descriptor > STDERR_FILENO && descriptor != kept && fcntl(descriptor, F_GETFD) == 0)
-            close(descriptor);
-    }
-    if (directory != NULL)
-        closedir(directory);
-}
-
 int job_start(struct job *job, char *const *command, struct error *error)
 {
     sigset_t all, before;
@@ -131,7 +113,7 @@ int job_start(struct job *job, char *const *command, struct error *error)
         return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     }
     job->root = has_children ? job->pid : getpid();
-    let_go_of_streams(job->kept_descriptor);
+    descriptors_let_go(STDOUT_FILENO, job->kept_descriptor);
     start_witness(job);
     return 0;
 }

@@ -36,6 +36,8 @@ static void take(struct job_watch *watch, struct snapshot *snapshot, bool is_las
     if (is_last)
         row_overlay(snapshot->values, watch->ending_values, HOST_FIELD_COUNT);
     selection_apply(&(struct selection){.gpus = watch->options->selection.gpus}, snapshot);
+    if (watch->observe != NULL)
+        watch->observe(watch->observer, snapshot);
     summary_add(&watch->summary, snapshot);
     struct error error;
     if (watch->recorder.path != NULL && !recorder_add(&watch->recorder, snapshot, &error))

@@ -8,12 +8,14 @@
 
 #include "cmd/options.h"
 
-/* Set the first four members and leave the rest zero. */
+/* Set the first four members, and the observer if there is one, and leave the rest zero. */
 struct job_watch {
     const struct options *options;
     struct event_base *events;
     long root_pid; /* the job is this process and its descendants */
     double start_time;
+    void (*observe)(void *context, const struct snapshot *snapshot);
+    void *observer;
 
     struct summary summary;
     struct buffer notes;

@@ -13,7 +13,10 @@
 #define SHORTEST_INTERVAL_SECONDS 0.01
 #define SHORTEST_TIMEOUT_SECONDS 0.05
 #define SLOWEST_SPEED 0.001
+/* A forgotten reservation ends by itself, and so should a mistyped one. */
+#define LONGEST_HOLD_DAYS 30
 enum {
+    LONGEST_NOTE = 300,
     FIRST_LONG_CODE = 256,
     HELP_COLUMN = 26
 };
@@ -69,6 +72,39 @@ static bool apply_optional(struct options *options, enum option_id id, const cha
     return true;
 }
 
+static bool apply_request(struct options *options, enum option_id id, const char *text,
+                          struct error *error)
+{
+    switch (id) {
+    case OPTION_GPUS:
+        return (units_parse_count(text, GPU_LIMIT, &options->gpu_count) &&
+                options->gpu_count > 0) ||
+               FAIL(error, "--gpus takes a count from 1 to %d, not '%s'\nTo name GPUs, use --id.",
+                    GPU_LIMIT, text);
+    case OPTION_MODEL:
+        return text[strspn(text, ", ")] != '\0' ||
+               FAIL(error, "--model needs a name, such as V100");
+    case OPTION_MEMORY:
+        return (units_parse_size(text, &options->memory_bytes) && options->memory_bytes > 0) ||
+               FAIL(error, "--memory takes a size with its unit, such as 20G or 512M, not '%s'",
+                    text);
+    case OPTION_FOR:
+        if (text[strspn(text, "0123456789.")] == '\0')
+            return FAIL(error, "--for takes a time with its unit, such as 90m, 4h or 2d, not '%s'",
+                        text);
+        return parse_span(id, text, 1, &options->hold_seconds, error) &&
+               (options->hold_seconds <= LONGEST_HOLD_DAYS * DAY ||
+                FAIL(error, "--for takes at most %dd", LONGEST_HOLD_DAYS));
+    case OPTION_NOTE:
+        return strlen(text) <= LONGEST_NOTE ||
+               FAIL(error, "--note takes at most %d bytes", LONGEST_NOTE);
+    case OPTION_WAIT_LIMIT:
+        return parse_span(id, text, 0, &options->wait_seconds, error);
+    default:
+        return true;
+    }
+}
+
 static bool apply(struct options *options, enum option_id id, const char *text, struct error *error)
 {
     options->given |= (option_mask)1 << id;
@@ -81,8 +117,6 @@ static bool apply(struct options *options, enum option_id id, const char *text, 
         return parse_span(id, text, SHORTEST_INTERVAL_SECONDS, &options->interval_seconds, error);
     case OPTION_DURATION:
         return parse_span(id, text, SHORTEST_INTERVAL_SECONDS, &options->duration_seconds, error);
-    case OPTION_TIMEOUT:
-        return parse_span(id, text, SHORTEST_TIMEOUT_SECONDS, &options->timeout_seconds, error);
     case OPTION_COUNT:
         return (units_parse_count(text, LONG_MAX, &options->count) && options->count > 0) ||
                FAIL(error, "--count takes a whole number from 1 up, not '%s'", text);
@@ -91,6 +125,7 @@ static bool apply(struct options *options, enum option_id id, const char *text, 
     case OPTION_ID:
         return selection_add_gpus(&options->selection, text, error);
     case OPTION_USER:
+    case OPTION_HOLDER:
         return selection_add_users(&options->selection, text, error);
     case OPTION_PID:
         return selection_add_pids(&options->selection, text, error);
@@ -99,8 +134,18 @@ static bool apply(struct options *options, enum option_id id, const char *text, 
                 options->log_gpu_count > 0) ||
                FAIL(error, "--log-gpus takes a number from 1 to %d, not '%s'", GPU_LIMIT, text);
     default:
-        return true;
+        return apply_request(options, id, text, error);
     }
+}
+
+/* Where `run` takes GPUs, --timeout limits the wait for them. */
+static bool apply_timeout(struct options *options, struct error *error)
+{
+    const char *text = options->texts[OPTION_TIMEOUT];
+    if (text != NULL && (options->given & TAKES_PLACING))
+        return apply(options, OPTION_WAIT_LIMIT, text, error);
+    return text == NULL || parse_span(OPTION_TIMEOUT, text, SHORTEST_TIMEOUT_SECONDS,
+                                      &options->timeout_seconds, error);
 }
 
 static bool is_optional(const struct option_row *row)
@@ -125,10 +170,11 @@ static void describe(option_mask accepted, struct option *long_options, struct b
     }
 }
 
-static enum option_id id_of(int code)
+static enum option_id id_of(option_mask accepted, int code)
 {
     int id = 0;
-    while (id < OPTION_TOTAL && code != FIRST_LONG_CODE + id && code != rows[id].letter)
+    while (id < OPTION_TOTAL && code != FIRST_LONG_CODE + id &&
+           !(code == rows[id].letter && accepted >> id & 1))
         id++;
     return (enum option_id)id;
 }
@@ -146,12 +192,13 @@ static const char *optional_argument_after(enum option_id id, int argc, char **a
     return fits ? next : NULL;
 }
 
-static bool reject(int code, const char *word, struct error *error)
+static bool reject(option_mask accepted, int code, const char *word, struct error *error)
 {
     if (code == ':')
-        return FAIL(error, "--%s needs %s", rows[id_of(optopt)].name, rows[id_of(optopt)].argument);
+        return FAIL(error, "--%s needs %s", rows[id_of(accepted, optopt)].name,
+                    rows[id_of(accepted, optopt)].argument);
     if (optopt >= FIRST_LONG_CODE)
-        return FAIL(error, "--%s takes no value", rows[id_of(optopt)].name);
+        return FAIL(error, "--%s takes no value", rows[id_of(accepted, optopt)].name);
     if (optopt != 0)
         return FAIL(error, "there is no option -%c here", optopt);
     return FAIL(error, "there is no option %s here", word);
@@ -167,6 +214,10 @@ static bool check_together(const struct options *options, bool wraps_command, st
     }
     if (GIVEN(options, REPLAY) && GIVEN(options, DEMO))
         return FAIL(error, "--replay and --demo are two sources; choose one");
+    if (GIVEN(options, SHARE) && !GIVEN(options, MEMORY))
+        return FAIL(error, "--share needs --memory, to say how much the job will take");
+    if (GIVEN(options, EXPORT) && GIVEN(options, JSON))
+        return FAIL(error, "--export and --json are two forms of output; choose one");
     if (GIVEN(options, SPEED) && !GIVEN(options, REPLAY) && !GIVEN(options, DEMO))
         return FAIL(error, "--speed goes with --replay or --demo");
     return true;
@@ -184,10 +235,10 @@ bool options_parse(struct options *options, option_mask accepted, bool wraps_com
     for (int code;
          valid && (code = getopt_long(argc, argv, letters.data, long_options, NULL)) >= 0;) {
         if (code == ':' || code == '?') {
-            valid = reject(code, argv[optind - 1], error);
+            valid = reject(accepted, code, argv[optind - 1], error);
             continue;
         }
-        enum option_id id = id_of(code);
+        enum option_id id = id_of(accepted, code);
         const char *text = optarg;
         if (text == NULL && is_optional(&rows[id]))
             text = optional_argument_after(id, argc, argv);
@@ -196,7 +247,7 @@ bool options_parse(struct options *options, option_mask accepted, bool wraps_com
     buffer_finish(&letters);
     options->operands = argv + optind;
     options->operand_count = argc - optind;
-    return valid && check_together(options, wraps_command, error);
+    return valid && apply_timeout(options, error) && check_together(options, wraps_command, error);
 }
 
 void options_finish(struct options *options)

@@ -16,6 +16,8 @@ typedef uint64_t option_mask;
 #define TAKES(id) ((option_mask)1 << OPTION_##id)
 #define TAKES_FILTERS (TAKES(ID) | TAKES(USER) | TAKES(PID))
 #define TAKES_SOURCE (TAKES(REPLAY) | TAKES(DEMO) | TAKES(SPEED) | TAKES(TIMEOUT) | TAKES(WAKE))
+/* Any of these makes `run` take GPUs. */
+#define TAKES_PLACING (TAKES(GPUS) | TAKES(MODEL) | TAKES(MEMORY) | TAKES(SHARE))
 #define TAKES_LOOK (TAKES(COLOR) | TAKES(NO_COLOR) | TAKES(ASCII))
 
 enum color_choice {
@@ -31,7 +33,8 @@ struct options {
 
     struct selection selection;
     const char *texts[OPTION_TOTAL]; /* each argument as it was given, or NULL */
-    long log_gpu_count;
+    long log_gpu_count, gpu_count;
+    double memory_bytes, hold_seconds, wait_seconds;
     double interval_seconds, duration_seconds, timeout_seconds;
     double speed; /* 0 if not given */
     long count;   /* 0 for no limit */

@@ -93,6 +93,13 @@ void output_message(const char *message)
     buffer_finish(&text);
 }
 
+void output_warning(const char *message)
+{
+    struct error warning;
+    error_format(&warning, "warning: %s", message);
+    output_message(warning.message);
+}
+
 int output_failure(int status, const struct error *error)
 {
     output_message(error->message);

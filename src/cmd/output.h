@@ -19,5 +19,8 @@ bool output_write_styled(const struct buffer *styled, const struct look *look, s
 
 /* Prints "gpuwhy: " and the message, made safe line by line. */
 void output_message(const char *message);
+/* The same, after "warning: ". */
+void output_warning(const char *message);
+
 /* Prints the message and returns the status, for `return output_failure(...)`. */
 int output_failure(int status, const struct error *error);

@@ -1,14 +1,15 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cmd/command.h"
+#include "cmd/descriptors.h"
 #include "cmd/job.h"
+#include "cmd/job_place.h"
 #include "cmd/job_watch.h"
 #include "cmd/output.h"
 #include "cmd/report_files.h"
 #include "cmd/sample_file.h"
 #include "cmd/session.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,14 +19,8 @@ struct run {
     struct job_watch watch;
     struct report_files files;
     json_t *baseline;
+    struct job_place *place; /* NULL unless it takes GPUs */
 };
-
-static void warn(const struct error *error)
-{
-    struct error warning;
-    error_format(&warning, "warning: %s", error->message);
-    output_message(warning.message);
-}
 
 static void on_signals(evutil_socket_t descriptor, short what, void *context)
 {
@@ -35,6 +30,8 @@ static void on_signals(evutil_socket_t descriptor, short what, void *context)
     job_attend(job, job_watch_helper(&run->watch));
     if (!job->ended)
         return;
+    if (run->place != NULL)
+        job_place_release(run->place);
     struct value ending[HOST_FIELD_COUNT] = {0};
     value_set(&ending[HOST_JOB_SECONDS], job->seconds > 0 ? job->seconds : 0);
     value_set(&ending[HOST_JOB_EXIT_STATUS], job_exit_status(job));
@@ -58,11 +55,15 @@ static void tell(struct run *run, const struct options *options)
 {
     char *saved_title = title_of(options, GIVEN(options, COMMAND_LINES));
     char *shown_title = title_of(options, GIVEN(options, COMMAND_LINES) || isatty(STDERR_FILENO));
-    struct report report = {&run->watch.summary, saved_title, buffer_text(&run->watch.notes), 0,
-                            run->baseline};
+    struct report report = {&run->watch.summary,
+                            saved_title,
+                            buffer_text(&run->watch.notes),
+                            0,
+                            run->baseline,
+                            run->place != NULL ? &run->place->placement : NULL};
     struct error error;
     if (!report_files_write(&run->files, &report, &error))
-        warn(&error);
+        output_warning(error.message);
     report.title = shown_title;
     struct look look = output_look(options, STDERR_FILENO);
     struct buffer styled = {0}, text = {0};
@@ -79,7 +80,14 @@ static void tell(struct run *run, const struct options *options)
 
 static void watch_job(struct run *run, const struct options *options, struct event_base *events)
 {
-    run->watch = (struct job_watch){options, events, run->job.root, run->job.started_wall};
+    /* A job that was placed is looked for everywhere, since it may stray. */
+    struct options watched = *options;
+    run->watch = (struct job_watch){&watched, events, run->job.root, run->job.started_wall};
+    if (run->place != NULL) {
+        watched.selection = (struct selection){0};
+        run->watch.observe = job_place_observe;
+        run->watch.observer = run->place;
+    }
     struct event *signals =
         event_new(events, run->job.signals, EV_READ | EV_PERSIST, on_signals, run);
     event_add(signals, NULL);
@@ -87,18 +95,30 @@ static void watch_job(struct run *run, const struct options *options, struct eve
     event_base_dispatch(events);
     event_free(signals);
     job_watch_conclude(&run->watch);
+    if (run->place != NULL)
+        job_place_conclude(run->place, &run->watch.notes);
     tell(run, options);
     job_watch_finish(&run->watch);
 }
 
-/* If the job is to start with a standard stream closed, none of our files may take its place. */
-static void hold_standard_descriptors(void)
+/* Returns 0, or the exit status for a failure that it has told. */
+static int place_and_run(struct run *run, const struct options *options, struct event_base *events)
 {
-    int descriptor;
-    while ((descriptor = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 &&
-           descriptor <= STDERR_FILENO) {
+    struct job_place place;
+    struct error error;
+    run->place = options->given & TAKES_PLACING ? &place : NULL;
+    int failure = EXIT_WRAPPER_FAILED;
+    if (run->place == NULL || job_place_take(&place, options)) {
+        failure = job_start(&run->job, options->operands, &error);
+        if (failure == 0)
+            watch_job(run, options, events);
+        else
+            output_message(error.message);
     }
-    close(descriptor);
+    if (run->place != NULL)
+        job_place_finish(&place);
+    run->place = NULL;
+    return failure;
 }
 
 static const char *misuse(const struct options *options)
@@ -107,6 +127,9 @@ static const char *misuse(const struct options *options)
     const char *outputs[] = {options->texts[OPTION_SUMMARY], options->texts[OPTION_HTML]};
     if (record != NULL && strcmp(record, "-") == 0)
         return "--record needs a file here; standard output is the job's";
+    if (!(options->given & TAKES_PLACING) &&
+        (options->given & (TAKES(EXPLAIN) | TAKES(UUID) | TAKES(NOTE))))
+        return "--explain, --uuid and --note go with --gpus";
     for (size_t i = 0; i < COUNT_OF(outputs); i++) {
         if (outputs[i] == NULL || text_starts_with(outputs[i], "/dev/"))
             continue;
@@ -135,23 +158,21 @@ static int run_command_line(const struct options *options)
         output_message(misuse(options));
         return EXIT_WRAPPER_FAILED;
     }
-    hold_standard_descriptors();
+    descriptors_hold_standard();
     struct run run = {.job.kept_descriptor = descriptor_named_by(options->texts[OPTION_RECORD])};
     struct error error;
     struct event_base *events = session_create_event_loop(&error);
     if (events == NULL)
         return output_failure(EXIT_WRAPPER_FAILED, &error);
     if (!report_files_open(&run.files, options, &error))
-        warn(&error);
+        output_warning(error.message);
     if (GIVEN(options, BASELINE) &&
         (run.baseline = sample_file_load_baseline(options, &error)) == NULL)
-        warn(&error);
-    int failure = job_start(&run.job, options->operands, &error);
-    if (failure == 0)
-        watch_job(&run, options, events);
+        output_warning(error.message);
+    int failure = place_and_run(&run, options, events);
     json_decref(run.baseline);
     event_base_free(events);
-    return failure != 0 ? output_failure(failure, &error) : job_leave(&run.job);
+    return failure != 0 ? failure : job_leave(&run.job);
 }
 
 const struct command run_command = {
@@ -161,10 +182,12 @@ const struct command run_command = {
     .most_operands = INT_MAX,
     .wraps_command = true,
     .summary = "run a job, and report its average and peak GPU use",
-    .details = "The summary goes to standard error. The exit status is the job's own; 125 if\n"
+    .details = "With --gpus, --model or --memory it first queues for free GPUs among those of\n"
+               "--id, and holds them until the job ends. --timeout then limits that wait.\n"
+               "The summary goes to standard error. The exit status is the job's own; 125 if\n"
                "gpuwhy could not start it, 126 if it cannot be run, 127 if it was not found.\n",
     .accepted = TAKES(INTERVAL) | TAKES(SUMMARY) | TAKES(HTML) | TAKES(RECORD) | TAKES(BASELINE) |
                 TAKES(QUIET) | TAKES(COMMAND_LINES) | TAKES(FORCE) | TAKES(ID) | TAKES(TIMEOUT) |
-                TAKES_LOOK,
+                TAKES_REQUEST | TAKES(SHARE) | TAKES(NOTE) | TAKES_LOOK,
     .run = run_command_line,
 };

@@ -51,10 +51,11 @@ void nvidia_kernel_list_gpus(struct snapshot *inventory)
     free(entries);
 }
 
-static struct label kernel_address(const struct gpu *gpu)
+static struct label kernel_address(const char *bus_id)
 {
-    struct label address =
-        label_printf("%s", gpu->values[GPU_BUS_ID].text + strlen(domain_padding));
+    bool padded = strcspn(bus_id, ":") == 2 * strlen(domain_padding) &&
+                  text_starts_with(bus_id, domain_padding);
+    struct label address = label_printf("%s", bus_id + (padded ? strlen(domain_padding) : 0));
     for (char *letter = address.text; *letter != '\0'; letter++)
         *letter = (char)tolower((unsigned char)*letter);
     return address;
@@ -65,12 +66,21 @@ bool nvidia_kernel_all_asleep(const struct snapshot *inventory)
     struct buffer status = {0};
     bool asleep = inventory->gpu_count > 0;
     for (size_t i = 0; asleep && i < inventory->gpu_count; i++) {
-        struct label address = kernel_address(&inventory->gpus[i]);
+        struct label address = kernel_address(inventory->gpus[i].values[GPU_BUS_ID].text);
         sysroot_read(&status, "/sys/bus/pci/devices/%s/power/runtime_status", address.text);
         asleep = text_starts_with(buffer_text(&status), "suspended");
     }
     buffer_finish(&status);
     return asleep;
+}
+
+long nvidia_kernel_numa_node(const char *bus_id)
+{
+    struct buffer file = {0};
+    sysroot_read(&file, "/sys/bus/pci/devices/%s/numa_node", kernel_address(bus_id).text);
+    long node = file.length > 0 ? strtol(file.data, NULL, 10) : -1;
+    buffer_finish(&file);
+    return node;
 }
 
 static void set_from_line(struct value *value, const char *contents, const char *key)
@@ -89,7 +99,8 @@ void nvidia_kernel_identify(struct gpu *gpu, size_t count)
     if (inventory.gpu_count == count && inventory.gpus != NULL) {
         const struct gpu *listed = &inventory.gpus[gpu_index(gpu)];
         struct buffer file = {0};
-        sysroot_read(&file, "/proc/driver/nvidia/gpus/%s/information", kernel_address(listed).text);
+        sysroot_read(&file, "/proc/driver/nvidia/gpus/%s/information",
+                     kernel_address(listed->values[GPU_BUS_ID].text).text);
         value_copy(&gpu->values[GPU_BUS_ID], &listed->values[GPU_BUS_ID]);
         set_from_line(&gpu->values[GPU_NAME], buffer_text(&file), "Model:");
         set_from_line(&gpu->values[GPU_UUID], buffer_text(&file), "GPU UUID:");

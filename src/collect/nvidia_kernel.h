@@ -17,6 +17,9 @@ bool nvidia_kernel_all_asleep(const struct snapshot *inventory);
  */
 void nvidia_kernel_identify(struct gpu *gpu, size_t count);
 
+/* Of a PCI address as NVML writes it, or -1. */
+long nvidia_kernel_numa_node(const char *bus_id);
+
 /* 0 if /dev/nvidiactl can be opened, else the errno. */
 int nvidia_kernel_access_error(void);
 

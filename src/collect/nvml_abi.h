@@ -34,6 +34,9 @@ enum {
     NVML_TEXT_SIZE = 96
 }; /* fits a name, a UUID and a driver version */
 enum {
+    NVML_LINK_LIMIT = 18
+};
+enum {
     NVML_SENSOR_GPU = 0
 };
 enum {

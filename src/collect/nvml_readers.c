@@ -1,7 +1,9 @@
 #include "collect/nvml_readers.h"
 
+#include "base/buffer.h"
 #include "base/memory.h"
 #include "base/units.h"
+#include "collect/nvidia_kernel.h"
 
 #include <math.h>
 #include <string.h>
@@ -82,6 +84,33 @@ static nvml_status read_bus_id(const struct nvml_reader *reader, const struct nv
     if (status == NVML_OK)
         value_set_bytes(&target->values[reader->field], pci.bus_id, length);
     return status;
+}
+
+static nvml_status read_numa(const struct nvml_reader *reader, const struct nvml_target *target)
+{
+    long node = nvidia_kernel_numa_node(value_text_or(&target->values[GPU_BUS_ID], ""));
+    return finish(reader, target, node >= 0 ? NVML_OK : NVML_NOT_SUPPORTED, (double)node);
+}
+
+static nvml_status read_links(const struct nvml_reader *reader, const struct nvml_target *target)
+{
+    struct buffer peers = {0};
+    for (unsigned link = 0; link < NVML_LINK_LIMIT; link++) {
+        unsigned active = 0;
+        nvml_pci pci = {0};
+        nvml_status status =
+            NVML(target->library, nvmlDeviceGetNvLinkState, target->handle, link, &active);
+        if (status == NVML_OK && active &&
+            NVML(target->library, nvmlDeviceGetNvLinkRemotePciInfo_v2, target->handle, link,
+                 &pci) == NVML_OK)
+            buffer_printf(&peers, "%s%.*s", peers.length > 0 ? "," : "", (int)sizeof pci.bus_id,
+                          pci.bus_id);
+    }
+    bool linked = peers.length > 0;
+    if (linked)
+        value_set_text(&target->values[reader->field], peers.data);
+    buffer_finish(&peers);
+    return linked ? NVML_OK : NVML_NOT_SUPPORTED;
 }
 
 static nvml_status read_load(const struct nvml_reader *reader, const struct nvml_target *target)
@@ -207,6 +236,8 @@ const struct nvml_reader nvml_readers[] = {
     ROW(NAME, 1, Name, read_text, 0, TEXT),
     ROW(BUS_ID, 1, PciInfo_v3, read_bus_id, 0, TEXT),
     ROW(MINOR, 1, MinorNumber, read_plain, 0, FROM(0, GPU_LIMIT - 1)),
+    ROW(NUMA_NODE, 1, PciInfo_v3, read_numa, 0, FROM(0, 1e4)),
+    ROW(NVLINK_PEERS, 1, NvLinkState, read_links, 0, TEXT),
     ROW(MIG, 1, MigMode, read_first, 0, FROM(0, 1)),
     ROW(GPU_INSTANCE, 1, GpuInstanceId, read_plain, 0, FROM(0, 1e4)),
     ROW(COMPUTE_INSTANCE, 1, ComputeInstanceId, read_plain, 0, FROM(0, 1e4)),

@@ -1,14 +1,13 @@
 /* Adds user names and command lines to processes, without ever blocking for long. */
 #pragma once
 
-#include "collect/lookups.h"
+#include "collect/user_names.h"
 #include "model/snapshot.h"
 
 /* It lives as long as the process. */
 struct process_names {
-    struct lookups user_lookups, command_lookups;
-    struct lookup *users;
-    size_t user_count;
+    struct user_names users;
+    struct lookups command_lookups;
 };
 
 void process_names_init(struct process_names *names);

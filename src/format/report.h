@@ -1,6 +1,7 @@
 /* A concluded summary with what is said around it, as text, JSON or a web page. */
 #pragma once
 
+#include "analyze/placement.h"
 #include "analyze/summary.h"
 #include "base/units.h"
 #include "format/styled.h"
@@ -12,7 +13,8 @@ struct report {
     const char *title; /* safe text: a command or a file name */
     const char *notes; /* a line each, from the source */
     long skipped_lines;
-    const json_t *baseline; /* an earlier report's JSON, or NULL */
+    const json_t *baseline;            /* an earlier report's JSON, or NULL */
+    const struct placement *placement; /* of `run --gpus`, or NULL */
 };
 
 /* The caller releases it. */

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "format/comparison.h"
+#include "format/placement_view.h"
 #include "format/report.h"
 #include "model/row_json.h"
 
@@ -117,6 +118,8 @@ json_t *report_json(const struct report *report)
     json_object_set_new(document, "processes", processes);
     json_object_set_new(document, "notes", encode_notes(report));
     json_object_set_new(document, "findings", json_array());
+    if (report->placement != NULL)
+        json_object_set_new(document, "placement", placement_view_json(report->placement));
     if (report->baseline != NULL)
         json_object_set_new(document, "changes", comparison_json(report->baseline, document));
     return document;

@@ -28,7 +28,11 @@ static json_t *encode_gpu(const struct gpu *gpu)
     json_object_set_new(object, "processes", encode_processes(&gpu->processes, false));
     json_object_set_new(object, "suspects", encode_processes(&gpu->suspects, true));
     json_object_set_new(object, "mig_instances", instances);
-    json_object_set_new(object, "reservations", json_array());
+    json_t *reservations = json_array();
+    for (size_t i = 0; i < gpu->reservations.count; i++)
+        json_array_append_new(
+            reservations, encode_row(&reservation_table, gpu->reservations.items[i].values, false));
+    json_object_set_new(object, "reservations", reservations);
     return object;
 }
 

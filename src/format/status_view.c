@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "format/gpu_rows.h"
+#include "format/holders.h"
 #include "format/notes.h"
 #include "format/process_view.h"
 
@@ -59,6 +60,7 @@ void status_view_add(struct buffer *out, const struct status_view *view,
     add_gpu_table(out, snapshot, look);
     for (size_t i = 0; i < snapshot->gpu_count; i++)
         notes_add_for_gpu(out, snapshot, &snapshot->gpus[i], look);
+    holders_add_notes(out, snapshot, NULL, look);
     if (view->processes) {
         buffer_add(out, "\n");
         process_view_add(out, snapshot, look);

@@ -1,7 +1,9 @@
 #include "format/used_by.h"
 
+#include "analyze/availability.h"
 #include "base/memory.h"
 #include "format/cells.h"
+#include "format/holders.h"
 #include "model/accounting.h"
 
 #include <stdlib.h>
@@ -108,6 +110,16 @@ static void add_instance_count(struct buffer *out, const struct gpu *gpu)
         buffer_printf(out, DIM "MIG, %zu of %zu free" PLAIN, free_count, gpu->instance_count);
 }
 
+static const struct reservation *first_holder(const struct gpu *gpu,
+                                              const struct instance *instance)
+{
+    for (size_t i = 0; i < gpu->reservations.count; i++) {
+        if (reservation_is_on(&gpu->reservations.items[i], instance))
+            return &gpu->reservations.items[i];
+    }
+    return NULL;
+}
+
 void used_by_add(struct buffer *out, const struct snapshot *snapshot, const struct gpu *gpu,
                  const struct instance *instance, int width)
 {
@@ -123,7 +135,11 @@ void used_by_add(struct buffer *out, const struct snapshot *snapshot, const stru
         return;
     }
     struct shares shares = gather(snapshot, gpu, instance);
-    if (shares.count > 0)
+    const struct reservation *holder = first_holder(gpu, instance);
+    if (holder != NULL && availability_of(snapshot, gpu, instance) == AVAILABILITY_FREE &&
+        (double)gpu->processes.count >= value_or(&gpu->values[GPU_PROCESS_COUNT], 0))
+        buffer_printf(out, CYAN "reserved: " BOLD "%s" PLAIN, holders_user(holder));
+    else if (shares.count > 0)
         add_shares(out, &shares, width);
     else if (value_is(&gpu->values[GPU_COMPUTE_MODE], COMPUTE_PROHIBITED))
         buffer_add(out, YELLOW "compute prohibited" PLAIN);

@@ -16,6 +16,7 @@ static const char *const availability_names[] = {"free", "busy", "unknown", NULL
 static const char *const memory_kind_names[] = {"dedicated", "shared", "os_managed", NULL};
 static const char *const process_state_names[] = {"running", "gone", "hidden", NULL};
 static const char *const process_kind_names[] = {"compute", "graphics", "mps", NULL};
+static const char *const reservation_kind_names[] = {"job", "timed", NULL};
 static const char *const compute_mode_names[] = {"default", "exclusive_thread", "prohibited",
                                                  "exclusive_process", NULL};
 static const char *const clock_reason_names[] = {
@@ -35,25 +36,26 @@ static const char *const clock_reason_names[] = {
 
 static const struct field host_fields[] = {
 #define HOST ROW
-#define GPU(...)
-#define PROCESS(...)
 #include "model/fields.def"
 };
 
 static const struct field gpu_fields[] = {
-#define HOST(...)
 #define GPU ROW
-#define PROCESS(...)
 #include "model/fields.def"
 };
 
 static const struct field process_fields[] = {
-#define HOST(...)
-#define GPU(...)
 #define PROCESS ROW
 #include "model/fields.def"
 };
 
+static const struct field reservation_fields[] = {
+#define RESERVATION ROW
+#include "model/fields.def"
+};
+
+const struct field_table reservation_table = {"reservation", reservation_fields,
+                                              RESERVATION_FIELD_COUNT};
 const struct field_table host_table = {"host", host_fields, HOST_FIELD_COUNT};
 const struct field_table gpu_table = {"gpu", gpu_fields, GPU_FIELD_COUNT};
 const struct field_table process_table = {"process", process_fields, PROCESS_FIELD_COUNT};
@@ -85,9 +87,19 @@ bool field_accepts(const struct field *field, double number)
 void field_set_add_occupancy(struct field_set *set)
 {
     static const enum gpu_field needed[] = {
-        GPU_MINOR,         GPU_UTILIZATION,  GPU_MEMORY_BUSY,     GPU_MEMORY_KIND,
-        GPU_MEMORY_TOTAL,  GPU_MEMORY_USED,  GPU_MEMORY_RESERVED, GPU_MEMORY_FREE,
-        GPU_PROCESS_COUNT, GPU_COMPUTE_MODE, GPU_TEMPERATURE,     GPU_MIG,
+        GPU_MINOR,
+        GPU_UTILIZATION,
+        GPU_MEMORY_BUSY,
+        GPU_MEMORY_KIND,
+        GPU_MEMORY_TOTAL,
+        GPU_MEMORY_USED,
+        GPU_MEMORY_RESERVED,
+        GPU_MEMORY_FREE,
+        GPU_PROCESS_COUNT,
+        GPU_COMPUTE_MODE,
+        GPU_TEMPERATURE,
+        GPU_MIG,
+        GPU_RESERVATION_COUNT,
     };
     for (size_t i = 0; i < COUNT_OF(needed); i++)
         set->gpu[needed[i]] = true;

@@ -6,26 +6,26 @@
 
 enum host_field {
 #define HOST(id, ...) HOST_##id,
-#define GPU(...)
-#define PROCESS(...)
 #include "model/fields.def"
     HOST_FIELD_COUNT
 };
 
 enum gpu_field {
-#define HOST(...)
 #define GPU(id, ...) GPU_##id,
-#define PROCESS(...)
 #include "model/fields.def"
     GPU_FIELD_COUNT
 };
 
 enum process_field {
-#define HOST(...)
-#define GPU(...)
 #define PROCESS(id, ...) PROCESS_##id,
 #include "model/fields.def"
     PROCESS_FIELD_COUNT
+};
+
+enum reservation_field {
+#define RESERVATION(id, ...) RESERVATION_##id,
+#include "model/fields.def"
+    RESERVATION_FIELD_COUNT
 };
 
 enum field_type {
@@ -61,7 +61,7 @@ enum field_rate {
 enum field_cost {
     COST_CHEAP,
     COST_WINDOW, /* the difference of two samples */
-    COST_COSTLY, /* the driver sleeps; read only on request */
+    COST_COSTLY, /* the driver sleeps, or it takes dozens of calls; read only on request */
 };
 
 struct field {
@@ -82,7 +82,7 @@ struct field_table {
     size_t count;
 };
 
-extern const struct field_table host_table, gpu_table, process_table;
+extern const struct field_table host_table, gpu_table, process_table, reservation_table;
 
 /* Returns the field's id, or -1. */
 int field_find(const struct field_table *table, const char *name);
@@ -119,6 +119,11 @@ enum process_kind {
     KIND_COMPUTE = 1,
     KIND_GRAPHICS = 2,
     KIND_MPS = 4
+};
+
+enum reservation_kind {
+    RESERVED_FOR_JOB,
+    RESERVED_FOR_TIME
 };
 
 /* These two have NVML's numbering. */

@@ -18,7 +18,8 @@ void recording_finish(struct recording *recording)
     recording->base_number = 0;
 }
 
-/* GPUs and MIG instances are matched to the base by position, and processes by pid. */
+/* GPUs, MIG instances and reservations are matched to the base by position, and processes by pid.
+ */
 
 static const struct gpu no_gpu;
 
@@ -30,6 +31,11 @@ static const struct gpu *base_gpu(const struct snapshot *base, size_t position)
 static const struct value *base_instance(const struct gpu *base, size_t position)
 {
     return position < base->instance_count ? base->instances[position].values : NULL;
+}
+
+static const struct value *base_reservation(const struct gpu *base, size_t position)
+{
+    return position < base->reservations.count ? base->reservations.items[position].values : NULL;
 }
 
 static const struct value *base_process(const struct process_list *base, long pid)
@@ -76,6 +82,14 @@ static json_t *write_gpu(const struct gpu *gpu, const struct gpu *base)
         json_array_append_new(instances, instance);
     }
     set_unless_empty(object, "mig_instances", instances);
+    json_t *reservations = json_array();
+    for (size_t i = 0; i < gpu->reservations.count; i++) {
+        json_t *reservation = json_object();
+        row_json_write_changes(reservation, &reservation_table, gpu->reservations.items[i].values,
+                               base_reservation(base, i));
+        json_array_append_new(reservations, reservation);
+    }
+    set_unless_empty(object, "reservations", reservations);
     return object;
 }
 
@@ -152,12 +166,17 @@ static bool read_processes(json_t *array, const struct process_list *base,
 static bool read_gpu(json_t *object, const struct gpu *base, struct gpu *gpu)
 {
     json_t *instances = json_object_get(object, "mig_instances");
-    if (!json_is_object(object) || json_array_size(instances) > MIG_INSTANCE_LIMIT)
+    json_t *reservations = json_object_get(object, "reservations");
+    if (!json_is_object(object) || json_array_size(instances) > MIG_INSTANCE_LIMIT ||
+        json_array_size(reservations) > RECORDING_PROCESS_LIMIT)
         return false;
     read_row(object, &gpu_table, base->values, gpu->values);
     for (size_t i = 0; i < json_array_size(instances); i++)
         read_row(json_array_get(instances, i), &gpu_table, base_instance(base, i),
                  gpu_add_instance(gpu)->values);
+    for (size_t i = 0; i < json_array_size(reservations); i++)
+        read_row(json_array_get(reservations, i), &reservation_table, base_reservation(base, i),
+                 reservation_list_add(&gpu->reservations)->values);
     return value_known(&gpu->values[GPU_INDEX]) &&
            read_processes(json_object_get(object, "processes"), &base->processes,
                           &gpu->processes) &&

@@ -12,7 +12,7 @@ typedef bool word_adder(struct word_list *list, char *word);
 
 static bool add_word(struct word_list *list, char *word)
 {
-    *ARRAY_APPEND(list->items, list->count) = memory_copy_text(word);
+    word_list_add(list, word);
     return true;
 }
 
@@ -40,10 +40,20 @@ static bool parse_bus_id(const char *text, unsigned long *address)
     }
 }
 
+static bool is_instance_word(const char *word)
+{
+    size_t digits = strspn(word, "0123456789");
+    long index;
+    return strncasecmp(word, "MIG-", strlen("MIG-")) == 0 ||
+           (digits > 0 && word[digits] == ':' &&
+            units_parse_count(word + digits + 1, MIG_INSTANCE_LIMIT, &index));
+}
+
 static bool add_gpu(struct word_list *list, char *word)
 {
     unsigned long address;
-    if (strncasecmp(word, "GPU-", strlen("GPU-")) == 0 || parse_bus_id(word, &address))
+    if (strncasecmp(word, "GPU-", strlen("GPU-")) == 0 || parse_bus_id(word, &address) ||
+        is_instance_word(word))
         return add_word(list, word);
     char *last_text = word;
     char *first_text = strsep(&last_text, "-");
@@ -87,18 +97,11 @@ bool selection_add_pids(struct selection *selection, const char *list, struct er
            FAIL(error, "--pid takes process ids, not '%s'", list);
 }
 
-static void finish_list(struct word_list *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        free(list->items[i]);
-    free(list->items);
-}
-
 void selection_finish(struct selection *selection)
 {
-    finish_list(&selection->gpus);
-    finish_list(&selection->users);
-    finish_list(&selection->pids);
+    word_list_finish(&selection->gpus);
+    word_list_finish(&selection->users);
+    word_list_finish(&selection->pids);
     *selection = (struct selection){0};
 }
 
@@ -118,8 +121,18 @@ static bool names_number(const char *word, const struct value *value)
     return units_parse_count(word, LONG_MAX, &number) && value_is(value, (double)number);
 }
 
+static bool names_instance(const char *word, struct device device)
+{
+    return strcmp(word, device_number(device).text) == 0 ||
+           strncasecmp(device_uuid(device), word, strlen(word)) == 0;
+}
+
 static bool names_gpu(const char *word, const struct gpu *gpu)
 {
+    for (size_t i = 0; i < gpu->instance_count; i++) {
+        if (names_instance(word, (struct device){gpu, &gpu->instances[i]}))
+            return true;
+    }
     unsigned long wanted, actual;
     if (parse_bus_id(word, &wanted)) {
         const char *bus_id = value_text_or(&gpu->values[GPU_BUS_ID], "");
@@ -168,6 +181,18 @@ static bool includes_gpu(const struct selection *selection, const struct snapsho
 {
     for (size_t i = 0; i < selection->gpus.count; i++) {
         if (may_name_gpu(selection->gpus.items[i], snapshot, gpu))
+            return true;
+    }
+    return selection->gpus.count == 0;
+}
+
+bool selection_includes_device(const struct selection *selection, const struct snapshot *snapshot,
+                               struct device device)
+{
+    for (size_t i = 0; i < selection->gpus.count; i++) {
+        const char *word = selection->gpus.items[i];
+        if (is_instance_word(word) ? device.instance != NULL && names_instance(word, device)
+                                   : may_name_gpu(word, snapshot, device.gpu))
             return true;
     }
     return selection->gpus.count == 0;

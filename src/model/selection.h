@@ -2,15 +2,12 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/snapshot.h"
-
-struct word_list {
-    char **items;
-    size_t count;
-};
+#include "base/word_list.h"
+#include "model/device.h"
 
 struct selection {
-    struct word_list gpus;  /* indices, UUID prefixes and bus ids */
+    struct word_list
+        gpus; /* indices, UUID prefixes and bus ids; a MIG instance stands for its GPU */
     struct word_list users; /* names and uids */
     struct word_list pids;
 };
@@ -27,6 +24,10 @@ bool selection_may_include(const struct selection *selection, int index);
 /* Fails if an id names no GPU of the snapshot, or several. */
 bool selection_check(const struct selection *selection, const struct snapshot *snapshot,
                      struct error *error);
+
+/* Here a GPU stands for all its MIG instances, and an instance only for itself. */
+bool selection_includes_device(const struct selection *selection, const struct snapshot *snapshot,
+                               struct device device);
 
 bool selection_includes_process(const struct selection *selection, const struct process *process);
 

@@ -1,6 +1,7 @@
 #include "model/snapshot.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -34,10 +35,41 @@ const char *process_title(const struct process *process)
     return value_text_or(&process->values[PROCESS_COMMAND], name);
 }
 
+bool process_is_mps_server(const struct process *process)
+{
+    return text_starts_with(value_text_or(&process->values[PROCESS_NAME], ""), "nvidia-cuda-mps");
+}
+
 bool process_is_on(const struct process *process, const struct instance *instance)
 {
     return instance == NULL ||
            value_equal(&process->values[PROCESS_MIG_INDEX], &instance->values[GPU_INDEX]);
+}
+
+struct reservation *reservation_list_add(struct reservation_list *list)
+{
+    return ARRAY_APPEND(list->items, list->count);
+}
+
+void reservation_list_append(struct reservation_list *list, const struct reservation *reservation)
+{
+    row_overlay(reservation_list_add(list)->values, reservation->values, RESERVATION_FIELD_COUNT);
+}
+
+void reservation_list_finish(struct reservation_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        row_finish(list->items[i].values, RESERVATION_FIELD_COUNT);
+    free(list->items);
+    *list = (struct reservation_list){0};
+}
+
+bool reservation_is_on(const struct reservation *reservation, const struct instance *instance)
+{
+    /* One on the whole GPU, from before it was split, covers every instance. */
+    const struct value *index = &reservation->values[RESERVATION_MIG_INDEX];
+    return instance == NULL || !value_known(index) ||
+           value_equal(index, &instance->values[GPU_INDEX]);
 }
 
 struct instance *gpu_add_instance(struct gpu *gpu)
@@ -63,6 +95,8 @@ void gpu_copy(struct gpu *empty_target, const struct gpu *source)
         process_list_append(&empty_target->suspects, &source->suspects.items[i]);
     for (size_t i = 0; i < source->departed.count; i++)
         process_list_append(&empty_target->departed, &source->departed.items[i]);
+    for (size_t i = 0; i < source->reservations.count; i++)
+        reservation_list_append(&empty_target->reservations, &source->reservations.items[i]);
     for (size_t i = 0; i < source->instance_count; i++) {
         struct instance *instance = gpu_add_instance(empty_target);
         row_overlay(instance->values, source->instances[i].values, GPU_FIELD_COUNT);
@@ -75,6 +109,7 @@ static void clear_lists(struct gpu *gpu)
     process_list_finish(&gpu->suspects);
     process_list_finish(&gpu->departed);
     gpu_clear_instances(gpu);
+    reservation_list_finish(&gpu->reservations);
 }
 
 void gpu_finish(struct gpu *gpu)

@@ -25,6 +25,16 @@ struct instance {
     struct value values[GPU_FIELD_COUNT];
 };
 
+/* Somebody's hold on one GPU or MIG instance. */
+struct reservation {
+    struct value values[RESERVATION_FIELD_COUNT];
+};
+
+struct reservation_list {
+    struct reservation *items;
+    size_t count;
+};
+
 struct gpu {
     struct value values[GPU_FIELD_COUNT];
     struct process_list processes; /* largest first */
@@ -34,6 +44,7 @@ struct gpu {
     struct process_list departed;
     struct instance *instances;
     size_t instance_count;
+    struct reservation_list reservations; /* its instances' too; oldest first */
 };
 
 struct snapshot {
@@ -49,8 +60,15 @@ void process_list_finish(struct process_list *list);
 long process_pid(const struct process *process);
 /* The command line, else the program's name, else NULL. */
 const char *process_title(const struct process *process);
+bool process_is_mps_server(const struct process *process);
 /* Whether it runs on this MIG instance. Every process is on NULL, the whole GPU. */
 bool process_is_on(const struct process *process, const struct instance *instance);
+
+struct reservation *reservation_list_add(struct reservation_list *list);
+void reservation_list_append(struct reservation_list *list, const struct reservation *reservation);
+void reservation_list_finish(struct reservation_list *list);
+/* As process_is_on(). */
+bool reservation_is_on(const struct reservation *reservation, const struct instance *instance);
 
 struct instance *gpu_add_instance(struct gpu *gpu);
 void gpu_clear_instances(struct gpu *gpu);

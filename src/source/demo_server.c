@@ -89,6 +89,7 @@ static void set_constants(struct value *values, size_t index)
         {GPU_MEMORY_TOTAL, TOTAL_BYTES},
         {GPU_MEMORY_RESERVED, RESERVED_BYTES},
         {GPU_PROCESS_COUNT, 0},
+        {GPU_RESERVATION_COUNT, 0},
         {GPU_POWER_LIMIT, 700},
         {GPU_MEMORY_CLOCK, 2619},
         {GPU_SM_CLOCK_MAX, 1980},

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
+#include "source/holders.h"
 #include "source/source.h"
 
 #include <math.h>
@@ -19,6 +20,8 @@ struct live_source {
     double interval_seconds;
     bool once;
     bool warming_up;
+    bool wants_holders, told_of_holders;
+    struct user_names holder_names;
 };
 
 static void on_tick(evutil_socket_t unused, short what, void *context)
@@ -26,6 +29,15 @@ static void on_tick(evutil_socket_t unused, short what, void *context)
     (void)unused, (void)what;
     const struct live_source *self = context;
     sampler_request(self->sampler, !self->once);
+}
+
+static void add_holders(struct live_source *self, struct snapshot *snapshot)
+{
+    struct error error;
+    if (holders_add(snapshot, &self->holder_names, &error) || self->told_of_holders)
+        return;
+    self->told_of_holders = true;
+    self->listener.on_notice(self->listener.context, error.message);
 }
 
 static void on_snapshot(void *context, struct snapshot *snapshot)
@@ -39,6 +51,8 @@ static void on_snapshot(void *context, struct snapshot *snapshot)
     }
     if (!self->once)
         value_set(&snapshot->values[HOST_INTERVAL], self->interval_seconds);
+    if (self->wants_holders)
+        add_holders(self, snapshot);
     self->listener.on_snapshot(self->listener.context, snapshot);
     if (self->once)
         self->listener.on_end(self->listener.context, NULL);
@@ -62,6 +76,7 @@ static void destroy(struct source *source)
     struct live_source *self = (struct live_source *)source;
     sampler_destroy(self->sampler);
     event_free(self->tick);
+    user_names_finish(&self->holder_names);
     free(self);
 }
 
@@ -80,7 +95,8 @@ pid_t live_source_helper(const struct source *source)
 static bool wants_costly_field(const struct field_set *wanted)
 {
     for (size_t i = 0; i < GPU_FIELD_COUNT; i++) {
-        if (wanted->gpu[i] && gpu_table.fields[i].cost == COST_COSTLY)
+        if (wanted->gpu[i] && gpu_table.fields[i].cost == COST_COSTLY &&
+            gpu_table.fields[i].rate == RATE_FAST)
             return true;
     }
     return false;
@@ -93,6 +109,7 @@ struct source *live_source_create(struct event_base *events, struct sampler_opti
     self->source.destroy = destroy;
     self->listener = listener;
     self->interval_seconds = interval_seconds;
+    self->wants_holders = options.wanted.gpu[GPU_RESERVATION_COUNT];
     self->once = interval_seconds == 0;
     self->warming_up = self->once && wants_costly_field(&options.wanted);
     options.patience_seconds =

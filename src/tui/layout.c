@@ -1,6 +1,7 @@
 #include "tui/layout.h"
 
 #include "base/units.h"
+#include "format/holders.h"
 #include "format/notes.h"
 #include "tui/panels.h"
 
@@ -98,6 +99,7 @@ static void draw_main(struct dashboard *dashboard, struct canvas *canvas, struct
     struct buffer notes = {0};
     for (size_t i = 0; i < dashboard->snapshot.gpu_count; i++)
         notes_add_for_gpu(&notes, &dashboard->snapshot, &dashboard->snapshot.gpus[i], &look);
+    holders_add_notes(&notes, &dashboard->snapshot, NULL, &look);
     int note_rows = canvas_put_lines(canvas, (struct rectangle){0}, 0, buffer_text(&notes));
     struct heights heights = share_out(dashboard, area.height, note_rows);
     dashboard->page_height =

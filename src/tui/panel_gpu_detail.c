@@ -1,6 +1,7 @@
 /* Everything about one GPU. */
 #include "format/cells.h"
 #include "format/gpu_rows.h"
+#include "format/holders.h"
 #include "format/notes.h"
 #include "format/used_by.h"
 #include "tui/facts.h"
@@ -44,7 +45,7 @@ static void add_figures(struct facts *facts, const struct value *values, const s
               CELL(DRAM_BANDWIDTH));
     facts_add(facts, "memory", "%s of %s, %s free", CELL(MEMORY_USED), CELL(MEMORY_TOTAL),
               CELL(MEMORY_FREE));
-    facts_add(facts, "reserved", "%s, unattributed %s", CELL(MEMORY_RESERVED),
+    facts_add(facts, "driver's", "%s, unattributed %s", CELL(MEMORY_RESERVED),
               CELL(MEMORY_UNATTRIBUTED));
     facts_add(facts, "power", "%s of %s", CELL(POWER), CELL(POWER_LIMIT));
     facts_add(facts, "temperature", "%s, memory %s, fan %s", CELL(TEMPERATURE),
@@ -88,6 +89,7 @@ static void add_summary(struct buffer *out, const struct snapshot *snapshot, con
         buffer_add(out, "\n");
     }
     notes_add_for_gpu(out, snapshot, gpu, look);
+    holders_add_notes(out, snapshot, gpu, look);
     buffer_finish(&line);
 }
 

@@ -13,6 +13,7 @@
     SAME(offsetof(ours, our_member), offsetof(theirs, their_member));                              \
     SAME(sizeof((ours){0}.our_member), sizeof((theirs){0}.their_member))
 
+SAME(NVML_LINK_LIMIT <= NVML_NVLINK_MAX_LINKS, 1);
 SAME(NVML_OK, NVML_SUCCESS);
 #define SAME_ERROR(name) SAME(NVML_##name, NVML_ERROR_##name)
 SAME_ERROR(UNINITIALIZED);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -86,6 +87,7 @@ class Machine:
             "TZ": "UTC",
             "ASAN_OPTIONS": sanitizer_options,
             "UBSAN_OPTIONS": sanitizer_options,
+            "GPUWHY_LEASE_DIR": str(directory / "leases"),
             "GPUWHY_SIM": str(directory / "scenario"),
             "GPUWHY_SIM_LOG": str(directory / "calls"),
             "GPUWHY_SIM_JOBS": str(directory / "jobs"),
@@ -172,7 +174,9 @@ class Machine:
             child.wait()
             for pipe in filter(None, (child.stdin, child.stdout, child.stderr)):
                 pipe.close()
-        eventually(lambda: not self.helpers() + self.helpers(b"gpuwhy\n"))
+        shutil.rmtree(self.directory / "leases", ignore_errors=True)
+        names = (b"gpuwhy-helper\n", b"gpuwhy\n", b"gpuwhy-keeper\n")
+        eventually(lambda: not any(map(self.helpers, names)))
         assert not [path.read_text() for path in self.directory.glob("sanitizer*")]
 
 

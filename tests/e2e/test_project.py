@@ -14,7 +14,8 @@ BELOW = {
     "collect": {"base", "model"},
     "analyze": {"base", "model"},
     "format": {"base", "model", "analyze"},
-    "source": {"base", "model", "collect"},
+    "lease": {"base", "model"},
+    "source": {"base", "model", "collect", "lease"},
     "tui": {"base", "model", "analyze", "format"},
 }
 

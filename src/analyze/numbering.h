@@ -1,0 +1,31 @@
+/* How CUDA numbers the GPUs, and which ones the environment leaves to a job. */
+#pragma once
+
+#include "model/device.h"
+
+/* Each is a variable's value, or NULL if it is unset. */
+struct cuda_environment {
+    const char *visible;    /* CUDA_VISIBLE_DEVICES */
+    const char *order;      /* CUDA_DEVICE_ORDER */
+    const char *slurm_job;  /* SLURM_JOB_ID */
+    const char *slurm_gpus; /* SLURM_STEP_GPUS or SLURM_JOB_GPUS */
+    const char *mps;        /* CUDA_MPS_PIPE_DIRECTORY */
+};
+
+/* The devices that a value of CUDA_VISIBLE_DEVICES selects, in its order, with numbers read as
+ * nvidia-smi's. `rest` is set to the entry at which CUDA stops reading, or to NULL. */
+struct device_list numbering_select(const struct snapshot *snapshot, const char *visible,
+                                    const char **rest);
+
+/* Whether a job in this environment may use the device. */
+bool numbering_allows(const struct snapshot *snapshot, const struct cuda_environment *environment,
+                      struct device device);
+
+/* Whether CUDA, which puts the fastest GPU first unless told otherwise, may number them otherwise
+ * than nvidia-smi. */
+bool numbering_may_differ(const struct snapshot *snapshot,
+                          const struct cuda_environment *environment);
+
+/* Why even CUDA_DEVICE_ORDER=PCI_BUS_ID would not make indices safe, or NULL. */
+const char *numbering_hazard(const struct snapshot *snapshot,
+                             const struct cuda_environment *environment);

@@ -1,0 +1,26 @@
+/* Whether a job ran where it was put. Start from {0}. */
+#pragma once
+
+#include "model/device.h"
+
+struct placed_device {
+    char *uuid;
+    struct label number;
+    bool assigned; /* if not, the job strayed there */
+    bool used;
+    double job_bytes, peak_bytes; /* the first is of the latest sample, and NAN if unknown */
+    bool uncertain;               /* somebody that we cannot identify was on it */
+    struct process company;       /* the first other job seen there; its pid is 0 without one */
+};
+
+struct placement {
+    struct placed_device *devices; /* the assigned ones first, in the job's own order */
+    size_t count;
+    long samples;
+    bool shares;
+    double declared_bytes;
+};
+
+void placement_assign(struct placement *placement, struct device device);
+void placement_observe(struct placement *placement, const struct snapshot *snapshot);
+void placement_finish(struct placement *placement);

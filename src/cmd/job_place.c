@@ -1,0 +1,108 @@
+#include "cmd/job_place.h"
+
+#include "cmd/acquire.h"
+#include "cmd/command.h"
+#include "cmd/keeper.h"
+#include "cmd/output.h"
+#include "format/cells.h"
+#include "format/placement_view.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Above those that shell scripts open by number. */
+enum {
+    FIRST_INHERITED_DESCRIPTOR = 40
+};
+
+/* With its own copy of each lock, the job keeps the claim alive if we are killed. */
+static void bequeath(const struct grant *grant)
+{
+    for (size_t i = 0; i < grant->claim.count; i++)
+        fcntl(grant->claim.parts[i].file, F_DUPFD, FIRST_INHERITED_DESCRIPTOR);
+    fcntl(grant->directory.descriptor, F_DUPFD, FIRST_INHERITED_DESCRIPTOR);
+}
+
+static void set_environment(const struct grant *grant)
+{
+    struct buffer value = {0};
+    grant_add_ids(grant, true, &value);
+    setenv("CUDA_VISIBLE_DEVICES", value.data, true);
+    setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", true);
+    buffer_truncate(&value, 0);
+    for (size_t i = 0; i < grant->request.within.count; i++)
+        buffer_printf(&value, "%s,", grant->request.within.items[i]);
+    buffer_add(&value, grant->claim.id.text);
+    setenv(GRANT_WITHIN_VARIABLE, value.data, true);
+    buffer_finish(&value);
+}
+
+static void tell_numbering(const struct grant *grant)
+{
+    struct buffer text = {0};
+    struct device_list taken = grant->choice.taken;
+    for (size_t i = 0; i < taken.count; i++) {
+        const struct value *name = &device_values(taken.items[i])[GPU_NAME];
+        buffer_printf(&text, "%scuda:%zu is GPU %s", i > 0 ? ", " : "", i,
+                      device_number(taken.items[i]).text);
+        if (i + 1 == taken.count ||
+            !value_equal(name, &device_values(taken.items[i + 1])[GPU_NAME]))
+            buffer_printf(&text, " (%s%s)",
+                          value_is(&grant->snapshot.values[HOST_SIMULATED], true) ? "simulated "
+                                                                                  : "",
+                          cell_model(name).text);
+    }
+    output_message(text.data);
+    buffer_finish(&text);
+}
+
+bool job_place_take(struct job_place *place, const struct options *options)
+{
+    struct grant *grant = &place->grant;
+    grant_init(grant, options, RESERVED_FOR_JOB, options->operands[0]);
+    place->placement = (struct placement){.shares = GIVEN(options, SHARE),
+                                          .declared_bytes = options->memory_bytes};
+    if (acquire(grant, (struct acquire_terms){true, acquire_patience(options, true)}) != EXIT_DONE)
+        return false;
+    for (size_t i = 0; i < grant->choice.taken.count; i++)
+        placement_assign(&place->placement, grant->choice.taken.items[i]);
+    set_environment(grant);
+    if (!GIVEN(options, QUIET))
+        tell_numbering(grant);
+    bequeath(grant);
+    return true;
+}
+
+void job_place_observe(void *context, const struct snapshot *snapshot)
+{
+    struct job_place *place = context;
+    struct claim *claim = &place->grant.claim;
+    /* Once they are released, whoever is on them is the next in line. */
+    if (claim->count == 0)
+        return;
+    placement_observe(&place->placement, snapshot);
+    for (size_t i = 0; i < claim->count; i++)
+        keeper_report(&claim->parts[i], snapshot, place->placement.devices[i].job_bytes);
+}
+
+void job_place_release(struct job_place *place)
+{
+    claim_withdraw(&place->grant.claim, &place->grant.directory);
+}
+
+void job_place_conclude(const struct job_place *place, struct buffer *notes)
+{
+    struct buffer warnings = {0};
+    placement_view_add(notes, &warnings, &place->placement);
+    for (char *rest = warnings.data; rest != NULL && *rest != '\0';)
+        output_warning(strsep(&rest, "\n"));
+    buffer_finish(&warnings);
+}
+
+void job_place_finish(struct job_place *place)
+{
+    job_place_release(place);
+    placement_finish(&place->placement);
+    grant_finish(&place->grant);
+}

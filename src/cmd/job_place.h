@@ -1,0 +1,24 @@
+/* The GPUs of `run --gpus`: gets them, hands them to the job, and checks what it does there. */
+#pragma once
+
+#include "analyze/placement.h"
+#include "cmd/grant.h"
+
+struct job_place {
+    struct grant grant;
+    struct placement placement;
+};
+
+/* Waits, claims, and prepares our environment and descriptors for the job to inherit. A failure has
+ * been told. Either way job_place_finish() follows. */
+bool job_place_take(struct job_place *place, const struct options *options);
+
+void job_place_observe(void *place, const struct snapshot *snapshot);
+
+/* When the job has ended. */
+void job_place_release(struct job_place *place);
+
+/* Prints the warnings, and appends a note if there are none. */
+void job_place_conclude(const struct job_place *place, struct buffer *notes);
+
+void job_place_finish(struct job_place *place);
