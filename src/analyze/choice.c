@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* Others' GPUs are kept idle for a reservation that ends within this time, and not longer. */
+#define DISTANT_SECONDS HOUR
+
 void choice_narrow(struct request *request, const struct snapshot *snapshot,
                    const struct wish *wish)
 {
@@ -25,7 +28,8 @@ static bool is_eligible(const struct request *request, struct device device)
 static bool goes_before(const struct request *earlier, const struct request *later,
                         struct device device)
 {
-    return earlier != NULL && verdict_holds(earlier, device) >= verdict_holds(later, device);
+    return earlier != NULL &&
+           (later->renews || verdict_holds(earlier, device) >= verdict_holds(later, device));
 }
 
 static enum verdict judge(const struct snapshot *snapshot, const struct request *request,
@@ -68,21 +72,32 @@ static bool weigh(struct choice *choice, const struct snapshot *snapshot,
     return enough;
 }
 
-/* One that needs a GPU which has failed would hold up the others for ever. */
-static bool is_hopeless(const struct snapshot *snapshot, const struct request *waiter)
+static bool is_out_of_reach(const struct snapshot *snapshot, const struct request *waiter,
+                            struct device device, bool for_job)
 {
-    size_t failed = 0;
-    for (size_t i = 0; i < waiter->eligible.count; i++) {
-        struct device device = device_find(snapshot, waiter->eligible.items[i]);
-        failed += device.gpu != NULL &&
-                  (!gpu_is_readable(device.gpu) || gpu_answers_with_errors(device.gpu));
+    for (size_t i = 0; i < device.gpu->reservations.count && for_job; i++) {
+        const struct reservation *reservation = &device.gpu->reservations.items[i];
+        if (reservation_is_on(reservation, device.instance) &&
+            verdict_is_blocked_by(waiter, reservation) &&
+            value_or(&reservation->values[RESERVATION_END_TIME], 0) >
+                snapshot_time(snapshot) + DISTANT_SECONDS)
+            return true;
     }
-    return waiter->eligible.count - failed < (size_t)waiter->count;
+    return !gpu_is_readable(device.gpu) || gpu_answers_with_errors(device.gpu);
 }
 
-static bool counts(const struct snapshot *snapshot, const struct request *waiter)
+/* One that needs a GPU which has failed, or is reserved for long, would leave the others idle for
+ * nothing. Jobs may go past it meanwhile; more reservations may not. */
+static bool counts(const struct snapshot *snapshot, const struct request *waiter,
+                   const struct request *later)
 {
-    return !waiter->stopped && !is_hopeless(snapshot, waiter);
+    bool for_job = value_is(&later->terms.values[RESERVATION_KIND], RESERVED_FOR_JOB);
+    long reachable = 0;
+    for (size_t i = 0; i < waiter->eligible.count; i++) {
+        struct device device = device_find(snapshot, waiter->eligible.items[i]);
+        reachable += device.gpu == NULL || !is_out_of_reach(snapshot, waiter, device, for_job);
+    }
+    return !waiter->stopped && reachable >= waiter->count;
 }
 
 static void serve(struct choice *choice, const struct snapshot *snapshot,
@@ -111,7 +126,7 @@ void choice_make(struct choice *choice, const struct snapshot *snapshot,
         choice->candidates[i].device = all.items[i];
     free(all.items);
     for (size_t i = 0; i < earlier->count; i++) {
-        if (counts(snapshot, &earlier->items[i]))
+        if (counts(snapshot, &earlier->items[i], request))
             serve(choice, snapshot, &earlier->items[i]);
     }
     weigh(choice, snapshot, request);
@@ -149,7 +164,7 @@ static bool is_uncontested(const struct snapshot *snapshot, const struct request
 {
     for (size_t i = 0; i < earlier->count; i++) {
         const struct request *waiter = &earlier->items[i];
-        if (is_eligible(waiter, device) && counts(snapshot, waiter) &&
+        if (is_eligible(waiter, device) && counts(snapshot, waiter, request) &&
             goes_before(waiter, request, device))
             return false;
     }
@@ -163,7 +178,7 @@ struct standing choice_standing(const struct snapshot *snapshot, const struct re
     size_t *rivals = memory_new(earlier->count, sizeof *rivals);
     for (size_t i = 0; i < earlier->count; i++) {
         const struct request *waiter = &earlier->items[i];
-        if (!counts(snapshot, waiter) || !request_competes(request, waiter))
+        if (!counts(snapshot, waiter, request) || !request_competes(request, waiter))
             continue;
         rivals[standing.place++ - 1] = i;
         standing.demand_ahead += waiter->count;

@@ -38,9 +38,13 @@ static bool is_any_model(struct device device, const char *list)
     return found;
 }
 
-double verdict_capacity_bytes(struct device device)
+double verdict_capacity_bytes(const struct snapshot *snapshot, struct device device)
 {
     const struct value *values = device_values(device);
+    /* What a desktop has will not come back. */
+    if (availability_of(snapshot, device.gpu, device.instance) == AVAILABILITY_FREE &&
+        value_is(&device.gpu->values[GPU_MEMORY_KIND], MEMORY_DEDICATED))
+        return value_or(&values[GPU_MEMORY_FREE], INFINITY);
     return value_or(&values[GPU_MEMORY_TOTAL], INFINITY) -
            value_or(&values[GPU_MEMORY_RESERVED], 0);
 }
@@ -63,7 +67,7 @@ enum verdict verdict_at_best(const struct snapshot *snapshot, struct device devi
     /* A process can use only one instance, but a reservation can be for several jobs. */
     if (device.instance != NULL && request->count > 1 && !request->renews)
         return VERDICT_ONLY_ALONE;
-    if (verdict_capacity_bytes(device) < request_memory_bytes(request))
+    if (verdict_capacity_bytes(snapshot, device) < request_memory_bytes(request))
         return VERDICT_TOO_SMALL;
     if (value_is(&device.gpu->values[GPU_COMPUTE_MODE], COMPUTE_PROHIBITED))
         return VERDICT_PROHIBITED;
@@ -113,6 +117,17 @@ int verdict_holds(const struct request *request, struct device device)
     return count;
 }
 
+/* What a job hands on to its own jobs is part of what it was promised. */
+static bool is_inside_rival(const struct reservation_list *list, const struct reservation *inner,
+                            const struct request *request)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (value_equal(&list->items[i].values[RESERVATION_ID], &inner->values[RESERVATION_PARENT]))
+            return verdict_is_rival(request, &list->items[i]);
+    }
+    return false;
+}
+
 double verdict_room_bytes(const struct snapshot *snapshot, struct device device,
                           const struct request *request)
 {
@@ -121,7 +136,8 @@ double verdict_room_bytes(const struct snapshot *snapshot, struct device device,
     for (size_t i = 0; i < list->count; i++) {
         const struct value *values = list->items[i].values;
         if (!reservation_is_on(&list->items[i], device.instance) ||
-            !verdict_is_rival(request, &list->items[i]))
+            !verdict_is_rival(request, &list->items[i]) ||
+            is_inside_rival(list, &list->items[i], request))
             continue;
         double bytes = value_or(&values[RESERVATION_MEMORY], 0);
         promised += bytes;

@@ -48,7 +48,7 @@ bool verdict_is_blocked_by(const struct request *request, const struct reservati
 int verdict_holds(const struct request *request, struct device device);
 
 /* The most that jobs can have of it. */
-double verdict_capacity_bytes(struct device device);
+double verdict_capacity_bytes(const struct snapshot *snapshot, struct device device);
 
 /* Free memory, less what sharing jobs were promised and have not yet taken. NAN if unknown. */
 double verdict_room_bytes(const struct snapshot *snapshot, struct device device,

@@ -46,6 +46,7 @@ struct waiter {
     struct buffer fingerprint;
     bool sheet_changed;
     size_t told_place;
+    bool told_hopeless;
 };
 
 double acquire_patience(const struct options *options, bool waits_unasked)
@@ -96,6 +97,8 @@ static bool read_sheet(struct waiter *waiter)
          !lease_directory_open(&grant->directory, writes, &error)) ||
         !sheet_read(&grant->sheet, &grant->directory, scope, &error))
         return fail(waiter, EXIT_FAILED, &error);
+    if (!waiter->has_chosen)
+        grant_inherit(grant);
     holders_name(&grant->sheet, &waiter->names);
     sheet_apply(&grant->sheet, &grant->snapshot);
     waiter->standing = choice_standing(&grant->snapshot, &grant->request, &grant->sheet.waiting);
@@ -221,6 +224,10 @@ static void on_snapshot(void *context, struct snapshot *snapshot)
         give_up(waiter);
     else if (stay_in_line(waiter))
         tell_progress(waiter);
+    if (waiter->status == STILL_TRYING && !waiter->told_hopeless && !grant_is_possible(grant)) {
+        waiter->told_hopeless = true;
+        grant_explain(grant, "warning: still waiting for ", ", which this machine no longer has");
+    }
     waiter->has_chosen = true;
 }
 

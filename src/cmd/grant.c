@@ -28,8 +28,6 @@ void grant_init(struct grant *grant, const struct options *options, enum reserva
         .wish = {&options->selection, options->texts[OPTION_MODEL], environment_for_cuda()},
         .directory.descriptor = -1,
     };
-    if (grant->request.renews)
-        grant->request.count = (long)options->selection.gpus.count;
     struct value *terms = grant->request.terms.values;
     value_set(&terms[RESERVATION_KIND], kind);
     value_set(&terms[RESERVATION_UID], geteuid());
@@ -44,6 +42,9 @@ void grant_init(struct grant *grant, const struct options *options, enum reserva
                         strnlen(basename(program), LONGEST_PROGRAM_NAME));
     const char *within = getenv(GRANT_WITHIN_VARIABLE);
     word_list_split(&grant->request.within, within != NULL ? within : "", ",");
+    if (grant->request.within.count > 0)
+        value_set_text(&terms[RESERVATION_PARENT],
+                       grant->request.within.items[grant->request.within.count - 1]);
 }
 
 void grant_finish(struct grant *grant)
@@ -63,12 +64,46 @@ void grant_add_fields(const struct grant *grant, struct field_set *wanted)
     wanted->gpu[GPU_NUMA_NODE] = wanted->gpu[GPU_NVLINK_PEERS] = grant->request.count > 1;
 }
 
+static long count_named(const struct grant *grant)
+{
+    struct device_list all = device_list_of(&grant->snapshot);
+    long count = 0;
+    for (size_t i = 0; i < all.count; i++)
+        count += (all.items[i].instance != NULL || all.items[i].gpu->instance_count == 0) &&
+                 selection_includes_device(grant->wish.selection, &grant->snapshot, all.items[i]);
+    free(all.items);
+    return count;
+}
+
+void grant_inherit(struct grant *grant)
+{
+    struct value *terms = grant->request.terms.values;
+    for (size_t i = 0; i < grant->sheet.reservations.count; i++) {
+        const struct value *held = grant->sheet.reservations.items[i].values;
+        if (!value_equal(&held[RESERVATION_UID], &terms[RESERVATION_UID]))
+            continue;
+        /* Inside a sharing job, waiting for the others to leave could be waiting for each other. */
+        if (value_equal(&held[RESERVATION_ID], &terms[RESERVATION_PARENT]) &&
+            value_is(&held[RESERVATION_SHARED], true)) {
+            value_set(&terms[RESERVATION_SHARED], true);
+            if (!value_known(&terms[RESERVATION_MEMORY]))
+                value_copy(&terms[RESERVATION_MEMORY], &held[RESERVATION_MEMORY]);
+        }
+        if (grant->request.renews && !GIVEN(grant->options, NOTE) &&
+            value_known(&held[RESERVATION_NOTE]) &&
+            word_list_has(&grant->request.eligible, held[RESERVATION_UUID].text))
+            value_copy(&terms[RESERVATION_NOTE], &held[RESERVATION_NOTE]);
+    }
+}
+
 bool grant_accept(struct grant *grant, const struct snapshot *snapshot, struct error *error)
 {
     bool is_first = snapshot_time(&grant->snapshot) == 0;
     choice_finish(&grant->choice);
     snapshot_finish(&grant->snapshot);
     snapshot_copy(&grant->snapshot, snapshot);
+    if (is_first && grant->request.renews)
+        grant->request.count = count_named(grant);
     choice_narrow(&grant->request, &grant->snapshot, &grant->wish);
     return !is_first || selection_check(grant->wish.selection, snapshot, error);
 }

@@ -33,6 +33,8 @@ void grant_add_fields(const struct grant *grant, struct field_set *wanted);
 
 /* Takes a copy of the snapshot. Fails if --id names no GPU of it. */
 bool grant_accept(struct grant *grant, const struct snapshot *snapshot, struct error *error);
+/* Takes over terms from the sheet: a parent job's sharing, and a renewed reservation's note. */
+void grant_inherit(struct grant *grant);
 /* Chooses by the snapshot and the sheet's waiters. Returns whether the request can be granted. */
 bool grant_choose(struct grant *grant);
 /* Whether waiting could help. */

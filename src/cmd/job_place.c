@@ -2,14 +2,21 @@
 
 #include "cmd/acquire.h"
 #include "cmd/command.h"
+#include "cmd/descriptors.h"
 #include "cmd/keeper.h"
 #include "cmd/output.h"
+#include "collect/process_signal.h"
 #include "format/cells.h"
 #include "format/placement_view.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 /* Above those that shell scripts open by number. */
 enum {
@@ -60,6 +67,7 @@ static void tell_numbering(const struct grant *grant)
 bool job_place_take(struct job_place *place, const struct options *options)
 {
     struct grant *grant = &place->grant;
+    place->guard = 0;
     grant_init(grant, options, RESERVED_FOR_JOB, options->operands[0]);
     place->placement = (struct placement){.shares = GIVEN(options, SHARE),
                                           .declared_bytes = options->memory_bytes};
@@ -72,6 +80,22 @@ bool job_place_take(struct job_place *place, const struct options *options)
         tell_numbering(grant);
     bequeath(grant);
     return true;
+}
+
+void job_place_guard(struct job_place *place, pid_t job)
+{
+    struct pollfd ending = {.fd = process_pin(job), .events = POLLIN};
+    place->guard = ending.fd >= 0 ? fork() : -1;
+    if (place->guard == 0) {
+        setsid();
+        prctl(PR_SET_NAME, "gpuwhy-keeper");
+        descriptors_let_go(STDERR_FILENO, -1);
+        while (poll(&ending, 1, -1) != 1) {
+        }
+        job_place_release(place);
+        _exit(0);
+    }
+    close(ending.fd);
 }
 
 void job_place_observe(void *context, const struct snapshot *snapshot)
@@ -103,6 +127,10 @@ void job_place_conclude(const struct job_place *place, struct buffer *notes)
 void job_place_finish(struct job_place *place)
 {
     job_place_release(place);
+    if (place->guard > 0 && waitpid(place->guard, NULL, WNOHANG) == 0) {
+        kill(place->guard, SIGKILL);
+        waitpid(place->guard, NULL, 0);
+    }
     placement_finish(&place->placement);
     grant_finish(&place->grant);
 }

@@ -4,14 +4,21 @@
 #include "analyze/placement.h"
 #include "cmd/grant.h"
 
+#include <sys/types.h>
+
 struct job_place {
     struct grant grant;
     struct placement placement;
+    pid_t guard;
 };
 
 /* Waits, claims, and prepares our environment and descriptors for the job to inherit. A failure has
  * been told. Either way job_place_finish() follows. */
 bool job_place_take(struct job_place *place, const struct options *options);
+
+/* Once the job runs, and before it is collected: starts a process that ends the claim with the job,
+ * even if we are stopped or killed. */
+void job_place_guard(struct job_place *place, pid_t job);
 
 void job_place_observe(void *place, const struct snapshot *snapshot);
 

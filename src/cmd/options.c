@@ -79,7 +79,8 @@ static bool apply_request(struct options *options, enum option_id id, const char
     case OPTION_GPUS:
         return (units_parse_count(text, GPU_LIMIT, &options->gpu_count) &&
                 options->gpu_count > 0) ||
-               FAIL(error, "--gpus takes a count from 1 to %d, not '%s'\nTo name GPUs, use --id.",
+               FAIL(error,
+                    "--gpus takes a count from 1 to %d, not '%s'\nTo say which, also use --id.",
                     GPU_LIMIT, text);
     case OPTION_MODEL:
         return text[strspn(text, ", ")] != '\0' ||

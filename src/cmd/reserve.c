@@ -34,10 +34,9 @@ static void tell(const struct grant *grant, double seconds)
                       device_number(grant->choice.taken.items[i]).text);
     double end = grant->request.terms.values[RESERVATION_END_TIME].number;
     buffer_printf(&text,
-                  " for %s, until %s\n`gpuwhy run --gpus %ld -- COMMAND` runs a job there, and "
-                  "`gpuwhy release` ends it.",
-                  units_duration(seconds).text, clock_format_local(end, seconds > DAY / 2).text,
-                  grant->request.count);
+                  " for %s, until %s\n`gpuwhy run --gpus N -- COMMAND` uses it, and `gpuwhy "
+                  "release` ends it.",
+                  units_duration(seconds).text, clock_format_local(end, seconds > DAY / 2).text);
     output_message(text.data);
     buffer_finish(&text);
 }

@@ -97,6 +97,9 @@ static void watch_job(struct run *run, const struct options *options, struct eve
     job_watch_conclude(&run->watch);
     if (run->place != NULL)
         job_place_conclude(run->place, &run->watch.notes);
+    else if (GIVEN(options, ID) && run->watch.summary.saw_gpus && run->watch.summary.gpu_count == 0)
+        buffer_add(&run->watch.notes,
+                   "--id alone only narrows what is measured; add --gpus to run the job there.\n");
     tell(run, options);
     job_watch_finish(&run->watch);
 }
@@ -109,7 +112,11 @@ static int place_and_run(struct run *run, const struct options *options, struct 
     run->place = options->given & TAKES_PLACING ? &place : NULL;
     int failure = EXIT_WRAPPER_FAILED;
     if (run->place == NULL || job_place_take(&place, options)) {
+        if (!report_files_open(&run->files, options, &error))
+            output_warning(error.message);
         failure = job_start(&run->job, options->operands, &error);
+        if (failure == 0 && run->place != NULL)
+            job_place_guard(&place, run->job.pid);
         if (failure == 0)
             watch_job(run, options, events);
         else
@@ -128,8 +135,8 @@ static const char *misuse(const struct options *options)
     if (record != NULL && strcmp(record, "-") == 0)
         return "--record needs a file here; standard output is the job's";
     if (!(options->given & TAKES_PLACING) &&
-        (options->given & (TAKES(EXPLAIN) | TAKES(UUID) | TAKES(NOTE))))
-        return "--explain, --uuid and --note go with --gpus";
+        (options->given & (TAKES(EXPLAIN) | TAKES(UUID) | TAKES(NOTE) | TAKES(WAIT))))
+        return "--explain, --uuid, --note and --wait go with --gpus";
     for (size_t i = 0; i < COUNT_OF(outputs); i++) {
         if (outputs[i] == NULL || text_starts_with(outputs[i], "/dev/"))
             continue;
@@ -164,8 +171,6 @@ static int run_command_line(const struct options *options)
     struct event_base *events = session_create_event_loop(&error);
     if (events == NULL)
         return output_failure(EXIT_WRAPPER_FAILED, &error);
-    if (!report_files_open(&run.files, options, &error))
-        output_warning(error.message);
     if (GIVEN(options, BASELINE) &&
         (run.baseline = sample_file_load_baseline(options, &error)) == NULL)
         output_warning(error.message);
@@ -188,6 +193,6 @@ const struct command run_command = {
                "gpuwhy could not start it, 126 if it cannot be run, 127 if it was not found.\n",
     .accepted = TAKES(INTERVAL) | TAKES(SUMMARY) | TAKES(HTML) | TAKES(RECORD) | TAKES(BASELINE) |
                 TAKES(QUIET) | TAKES(COMMAND_LINES) | TAKES(FORCE) | TAKES(ID) | TAKES(TIMEOUT) |
-                TAKES_REQUEST | TAKES(SHARE) | TAKES(NOTE) | TAKES_LOOK,
+                TAKES_REQUEST | TAKES(SHARE) | TAKES(NOTE) | TAKES(WAIT) | TAKES_LOOK,
     .run = run_command_line,
 };

@@ -15,6 +15,11 @@
 #define SYS_pidfd_open 434
 #endif
 
+int process_pin(long pid)
+{
+    return (int)syscall(SYS_pidfd_open, (pid_t)pid, 0);
+}
+
 double process_start_ticks(long pid)
 {
     struct buffer scratch = {0};
@@ -31,7 +36,7 @@ bool process_signal_send(long pid, double start_ticks, int signal_number, struct
         return FAIL(error, "nothing is signalled while GPUWHY_SYSROOT is set");
     /* The descriptor pins one process, so a check made after opening it holds for the signal. An
      * older kernel has none, which leaves the microseconds between the check and kill(2). */
-    int pidfd = (int)syscall(SYS_pidfd_open, (pid_t)pid, 0);
+    int pidfd = process_pin(pid);
     int cause = ESRCH;
     if (pid > 0 && process_start_ticks(pid) == start_ticks) {
         long result = pidfd >= 0 ? syscall(SYS_pidfd_send_signal, pidfd, signal_number, NULL, 0)

@@ -172,8 +172,8 @@ static void add_reason(struct buffer *out, const struct subject *subject,
         buffer_printf(out, "another model: %s", cell_model(&device_values(device)[GPU_NAME]).text);
         break;
     case VERDICT_TOO_SMALL:
-        buffer_printf(out, "too small: jobs can have %s",
-                      units_bytes(verdict_capacity_bytes(device)).text);
+        buffer_printf(out, "too small: jobs can have %.2f GiB",
+                      floor(100 * verdict_capacity_bytes(subject->snapshot, device) / GIB) / 100);
         break;
     default:
         buffer_add(out, fixed[candidate->verdict]);

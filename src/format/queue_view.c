@@ -1,5 +1,6 @@
 #include "format/queue_view.h"
 
+#include "analyze/choice.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "format/cells.h"
@@ -64,11 +65,15 @@ static struct table_row *add_device_row(struct table *table, struct device devic
 }
 
 static void add_unreserved(struct table *table, const struct snapshot *snapshot,
-                           struct device device)
+                           const struct candidate *candidate)
 {
+    struct device device = candidate->device;
     struct buffer cell = {0};
     if (!gpu_is_readable(device.gpu)) {
         gpu_rows_add_trouble(&cell, device.gpu);
+    } else if (candidate->verdict == VERDICT_AWAITED) {
+        buffer_printf(&cell, YELLOW "kept for %s" PLAIN ", who waits",
+                      holders_user(&candidate->awaited_by->terms));
     } else {
         if (!value_is(&device_values(device)[GPU_AVAILABILITY], AVAILABILITY_FREE))
             buffer_add(&cell, DIM "unreserved: " PLAIN);
@@ -79,8 +84,10 @@ static void add_unreserved(struct table *table, const struct snapshot *snapshot,
     row->spanning_column = HELD_USER;
 }
 
-static void add_held(struct table *table, const struct snapshot *snapshot, struct device device)
+static void add_held(struct table *table, const struct snapshot *snapshot,
+                     const struct candidate *candidate)
 {
+    struct device device = candidate->device;
     size_t before = table->row_count;
     for (size_t i = 0; i < device.gpu->reservations.count; i++) {
         const struct reservation *reservation = &device.gpu->reservations.items[i];
@@ -99,7 +106,27 @@ static void add_held(struct table *table, const struct snapshot *snapshot, struc
         set_note(row, HELD_NOTE, share.text, values);
     }
     if (table->row_count == before)
-        add_unreserved(table, snapshot, device);
+        add_unreserved(table, snapshot, candidate);
+}
+
+/* As a newcomer who wants any one GPU would find them. */
+static void add_devices(struct table *table, const struct snapshot *snapshot,
+                        const struct request_list *waiting)
+{
+    struct request newcomer = {.count = 1};
+    static const struct selection everything;
+    struct wish wish = {.selection = &everything};
+    struct choice choice;
+    value_set(&newcomer.terms.values[RESERVATION_KIND], RESERVED_FOR_JOB);
+    choice_narrow(&newcomer, snapshot, &wish);
+    choice_make(&choice, snapshot, &newcomer, &wish, waiting);
+    for (size_t i = 0; i < choice.candidate_count; i++) {
+        struct device device = choice.candidates[i].device;
+        if (device.instance != NULL || device.gpu->instance_count == 0)
+            add_held(table, snapshot, &choice.candidates[i]);
+    }
+    choice_finish(&choice);
+    request_finish(&newcomer);
 }
 
 static struct device_list eligible_devices(const struct snapshot *snapshot,
@@ -130,7 +157,9 @@ static void add_waiter(struct table *table, const struct snapshot *snapshot,
     table_set(row, WAIT_USER, "%s", holders_user(&request->terms));
     row->cells[WAIT_WISH] = wish.data;
     table_set(row, WAIT_TIME, "%s", units_duration(seconds_since(snapshot, &request->terms)).text);
-    set_note(row, WAIT_NOTE, request->stopped ? YELLOW "stopped, so skipped" PLAIN "  " : "",
+    const char *lead =
+        request->eligible.count < (size_t)request->count ? YELLOW "cannot be met" PLAIN "  " : "";
+    set_note(row, WAIT_NOTE, request->stopped ? YELLOW "stopped, so skipped" PLAIN "  " : lead,
              request->terms.values);
 }
 
@@ -158,12 +187,7 @@ void queue_view_add(struct buffer *out, const struct snapshot *snapshot,
     status_view_add_heading(out, snapshot, replayed, false);
     buffer_add(out, "\n");
     struct table table = {.columns = held_columns, .column_count = HELD_COLUMN_COUNT};
-    struct device_list all = device_list_of(snapshot);
-    for (size_t i = 0; i < all.count; i++) {
-        if (all.items[i].instance != NULL || all.items[i].gpu->instance_count == 0)
-            add_held(&table, snapshot, all.items[i]);
-    }
-    free(all.items);
+    add_devices(&table, snapshot, waiting);
     add_table(out, &table, look);
 
     table = (struct table){.columns = wait_columns, .column_count = WAIT_COLUMN_COUNT};

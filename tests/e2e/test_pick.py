@@ -61,6 +61,8 @@ def test_the_smallest_gpu_that_fits_is_taken(machine):
         "120"
     )
     assert "too small" in refusal(machine, "--memory", "0.1t", "--wait")
+    machine.simulate("gpu total=24564", f"process pid={ME} memory=10 lists=G")
+    assert "however long you wait" in refusal(machine, "--memory", "24080M", "--wait")
 
 
 @pytest.mark.parametrize(
@@ -168,7 +170,7 @@ def test_the_demo_has_two_free_gpus_and_says_what_it_is(machine):
     "arguments, cause",
     [
         ("pick --memory 20", "with its unit"),
-        ("pick --gpus 0,1", "use --id"),
+        ("pick --gpus 0,1", "also use --id"),
         ("pick --share", "needs --memory"),
         ("pick --id 5", "there is no GPU 5"),
         ("pick --demo --wait", "no queue"),

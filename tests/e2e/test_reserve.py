@@ -89,10 +89,12 @@ def test_a_reservation_outlives_its_keeper(machine):
 def test_reserving_by_id_extends_what_one_holds_or_uses(machine):
     machine.simulate("gpu", "gpu")
     machine.job("gpu=1", "ready", "wait")
-    machine.run("reserve", "--for", "1m")
-    assert machine.text("reserve", "--id", "0,1", "--for", "2d") == "0,1\n"
+    machine.run("reserve", "--for", "1m", "--note", "kept")
+    assert machine.text("reserve", "--id", "0,1,1", "--for", "2d") == "0,1\n"
     rows = sheet(machine)["reservations"]
-    assert len(rows) == 2 and all(row["remaining_seconds"] > 100000 for row in rows)
+    assert [row["note"] for row in rows] == ["kept"] * 2 and all(
+        row["remaining_seconds"] > 100000 for row in rows
+    )
 
 
 def test_idle_time_counts_from_the_last_work(machine):
@@ -107,7 +109,7 @@ def test_idle_time_counts_from_the_last_work(machine):
 
 def test_run_uses_its_users_reservation_ahead_of_the_queue_one_job_at_a_time(machine):
     machine.simulate("gpu", "gpu")
-    machine.run("reserve", "--id", 1)
+    machine.run("reserve", "--id", 1, "--for", "30m")
     rival = machine.start(GPUWHY, "reserve", "--gpus", "2", "--wait", stderr=subprocess.PIPE)
     rival.stderr.readline()
     first = running_job(machine, "--gpus", 1)
@@ -125,6 +127,35 @@ def test_a_claim_outlives_a_killed_wrapper_and_ends_with_its_job(machine):
     os.kill(int(job.job_pid), signal.SIGKILL)
     assert machine.text("pick", "--timeout", 20) == "0\n"
     assert not os.listdir(machine.directory / "leases")
+
+
+@pytest.mark.parametrize("fate", [signal.SIGSTOP, signal.SIGKILL])
+def test_a_claim_ends_with_its_job_whatever_became_of_the_wrapper(machine, fate):
+    job = start_job(
+        machine, "--gpus", 1, command=("sh", "-c", "exec 3<&0; cat <&3 & echo $$; wait")
+    )
+    shell = int(job.stdout.readline())
+    eventually(lambda: machine.helpers(b"gpuwhy-keeper\n"))
+    job.send_signal(fate)
+    os.kill(shell, signal.SIGKILL)
+    assert machine.text("pick", "--timeout", 20) == "0\n"
+
+
+def test_jobs_pass_a_waiter_that_a_long_reservation_blocks_and_reservations_do_not(machine):
+    machine.simulate("gpu", "gpu")
+    machine.run("reserve", "--id", 0, "--for", "2d")
+    waiter = machine.start(GPUWHY, "reserve", "--gpus", "2", "--wait", stderr=subprocess.PIPE)
+    waiter.stderr.readline()
+    assert machine.text("pick", "--id", 1) == "1\n"
+    assert "GPU 1: kept for" in machine.run("reserve", status=75).stderr
+    assert "GPU 0: kept for" in machine.run("reserve", "--id", 0, status=75).stderr
+
+
+def test_a_job_inside_a_sharing_job_shares_and_is_not_counted_twice(machine):
+    share = ("--share", "--memory", "25G")
+    running_job(machine, *share)
+    assert running_job(machine, *share, "--", GPUWHY, "run", "--gpus", 1).gpus == "0"
+    assert machine.text("pick", *share) == "0\n"
 
 
 def test_a_daemon_that_the_job_left_does_not_keep_the_claim(machine):
@@ -145,6 +176,7 @@ def test_waiters_are_served_in_order_and_a_large_request_does_not_starve(machine
     small = [queued_job(machine, "--gpus", 1) for _ in range(3)]
     assert "place 4" in small[2].first_line
     assert "GPU 1: kept for" in machine.run("pick", status=75).stderr
+    assert "kept for" in row_of(machine.text("queue"), 1)
     assert [row["gpu_count"] for row in sheet(machine)["waiting"]] == [2, 1, 1, 1]
     end(holder)
     assert gpus_of(large) == "0,1"
@@ -177,11 +209,11 @@ def test_a_stopped_waiter_is_skipped_and_gets_its_place_back(machine):
 
 def test_a_waiter_for_a_gpu_that_is_then_lost_lets_the_others_past(machine):
     machine.simulate("gpu unlisted=9000", "gpu")
-    for count in (2, 2):
-        queued_job(machine, "--gpus", count)
+    large = [queued_job(machine, "--gpus", 2) for _ in range(2)]
     small = queued_job(machine, "--gpus", 1)
     machine.simulate("gpu", "gpu", "fault gpu=0 status=15")
     assert gpus_of(small).startswith("GPU-5e000001")
+    assert any("no longer has" in line for line in large[0].stderr)
 
 
 def test_a_gpu_that_a_stranger_frees_is_noticed(machine):
