@@ -10,7 +10,7 @@ MAKEFLAGS += --no-print-directory
 compile = cmake -S . -B $(1) $(2) $(CMAKE_FLAGS) >/dev/null && \
           cmake --build $(1) --parallel $(JOBS) -- -s
 
-.PHONY: all run test lint format fuzz bench hardware-check docs install clean help with-tools peers
+.PHONY: all run test lint format fuzz bench score hardware-check docs install clean help with-tools peers
 
 all: ## build build/gpuwhy
 	@$(call compile,build,)
@@ -51,6 +51,9 @@ fuzz: ## fuzz the readers of logs and recordings for a minute; needs clang with 
 	@mkdir -p build/fuzz/corpus
 	build/fuzz/fuzz_readers -max_total_time=$(or $(SECONDS),60) -max_len=20000 -timeout=5 \
 	    -artifact_prefix=build/fuzz/ build/fuzz/corpus tests/fuzz/seeds tests/fixtures
+
+score: all ## score doctor's rules on simulated jobs, and on the real logs in LOGS
+	python3 -m tools.score $(if $(LOGS),--logs $(LOGS))
 
 hardware-check: with-tools ## on a real GPU: compare with nvidia-smi under a known load
 	python3 tools/hardware_check.py

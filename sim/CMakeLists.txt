@@ -21,8 +21,7 @@ function(add_driver name lacks)
   list(FILTER calls EXCLUDE REGEX "${lacks}")
   set(script ${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
   file(GENERATE OUTPUT ${script} CONTENT
-       "{ global: ${calls}; gpuwhy_simulator; nvml*Event[ST]*; nvmlDeviceRegisterEvents;
-          nvmlErrorString; nvmlInternalGetExportTable; local: *; };")
+       "{ global: ${calls}; gpuwhy_simulator; nvmlErrorString; nvmlInternalGetExportTable; local: *; };")
   add_library(driver_${name} SHARED)
   target_link_libraries(driver_${name} PRIVATE sim_nvml sim_base Threads::Threads m)
   target_link_options(driver_${name} PRIVATE -Wl,--version-script=${script})
@@ -31,7 +30,7 @@ function(add_driver name lacks)
 endfunction()
 
 set(since_565 "TemperatureV|NumaNodeId")
-set(since_520 "${since_565}|ClocksEventReasons|Gpm")
+set(since_520 "${since_565}|ClocksEventReasons|Gpm|NumGpuCores")
 add_driver(current "^$")
 add_driver(535.98 "${since_565}|RunningProcesses_v3")
 add_driver(470 "${since_520}|RunningProcesses_v3|MemoryInfo_v2")

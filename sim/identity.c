@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "call.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,6 +99,16 @@ nvml_status nvmlDeviceGetNvLinkRemotePciInfo_v2(nvml_handle handle, unsigned lin
     if (*end != 'S')
         return nvmlDeviceGetPciInfo_v3(call_handle(strtoul(end, NULL, 10), SIM_NO_SLOT), pci);
     *pci = (nvml_pci){.bus = 0xF0, .bus_id = "00000000:F0:00.0"};
+    return NVML_OK;
+}
+
+nvml_status nvmlDeviceGetCudaComputeCapability(nvml_handle handle, int *major, int *minor)
+{
+    BEGIN_DEVICE(handle);
+    double capability;
+    RETURN_ON_FAILURE(device_number(&device, "capability", &capability));
+    *major = (int)capability;
+    *minor = (int)lround(10 * (capability - *major));
     return NVML_OK;
 }
 

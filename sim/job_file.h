@@ -10,6 +10,7 @@ enum {
 struct job_file {
     unsigned pid;
     int gpu;
+    _Bool spins; /* its latest kernel was told to leave its memory alone */
     unsigned long long bytes, peak_bytes;
     _Atomic unsigned long long burst_count;
     struct {

@@ -13,6 +13,7 @@
         return device_unsigned(&device, key, number);                                              \
     }
 
+PLAIN_GETTER(nvmlDeviceGetNumGpuCores, "cores")
 PLAIN_GETTER(nvmlDeviceGetNumaNodeId, "numa_node")
 PLAIN_GETTER(nvmlDeviceGetFanSpeed, "fan")
 PLAIN_GETTER(nvmlDeviceGetPerformanceState, "pstate")

@@ -70,14 +70,6 @@ nvml_status nvmlDeviceGetTemperatureThreshold(nvml_handle handle, unsigned kind,
     return NVML_OK;
 }
 
-nvml_status nvmlDeviceGetCudaComputeCapability(nvml_handle handle, int *major, int *minor)
-{
-    BEGIN_DEVICE(handle);
-    *major = 9;
-    *minor = 0;
-    return NVML_OK;
-}
-
 nvml_status nvmlDeviceGetDriverModel(nvml_handle handle, unsigned *current, unsigned *pending)
 {
     BEGIN_DEVICE(handle);
@@ -97,39 +89,6 @@ nvml_status nvmlGetExcludedDeviceCount(unsigned *count)
 {
     *count = 0;
     return NVML_OK;
-}
-
-/* nvidia-smi registers for Xid events and waits for none in a single run. */
-nvml_status nvmlEventSetCreate(void **set)
-{
-    static char only_set;
-    *set = &only_set;
-    return NVML_OK;
-}
-
-nvml_status nvmlEventSetFree(void *set)
-{
-    return set != NULL ? NVML_OK : NVML_INVALID_ARGUMENT;
-}
-
-nvml_status nvmlDeviceGetSupportedEventTypes(nvml_handle handle, unsigned long long *types)
-{
-    BEGIN_DEVICE(handle);
-    *types = 0x8;
-    return NVML_OK;
-}
-
-nvml_status nvmlDeviceRegisterEvents(nvml_handle handle, unsigned long long types, void *set)
-{
-    BEGIN_DEVICE(handle);
-    return set != NULL && types != 0 ? NVML_OK : NVML_INVALID_ARGUMENT;
-}
-
-nvml_status nvmlEventSetWait_v2(void *set, void *event, unsigned milliseconds)
-{
-    (void)set, (void)event;
-    sim_sleep(milliseconds / 1000.0);
-    return NVML_TIMEOUT;
 }
 
 /* nvidia-smi 535 lists processes through a private table of functions. */

@@ -25,7 +25,8 @@ static const struct record defaults = {
     "pcie_generation_max=5\0pcie_width=16\0pcie_width_max=16\0pcie_rx=0\0pcie_tx=0\0ecc=1\0"
     "ecc_corrected=0\0ecc_uncorrected=0\0compute_mode=0\0persistence=1\0mig=0\0numa_node=N/A\0"
     "gpm=1\0sm_activity=0\0sm_occupancy=0\0tensor_activity=0\0dram_bandwidth=0\0memory=ok\0"
-    "processes=ok\0process_util=ok\0sample_rate=6\0rings=ok\0accounting=0\0"};
+    "processes=ok\0process_util=ok\0sample_rate=6\0rings=ok\0accounting=0\0"
+    "capability=9.0\0cores=16896\0"};
 
 double sim_now(void)
 {

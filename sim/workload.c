@@ -28,6 +28,9 @@ static size_t job_count;
 static const struct record full_load = {"util=100\0memory_busy=60\0power=500\0sm_activity=90\0"
                                         "sm_occupancy=40\0tensor_activity=50\0dram_bandwidth=45\0"};
 
+static const struct record spinning_load = {
+    "util=100\0power=60\0sm_activity=90\0sm_occupancy=12\0"};
+
 static void adopt(int directory, const struct dirent *entry)
 {
     for (size_t i = 0; i < job_count; i++) {
@@ -98,11 +101,14 @@ nvml_status workload_mean(const struct device *device, const char *key, double f
     const char *text;
     RETURN_ON_FAILURE(gpu_text(device->gpu, key, &text));
     double share = 0;
+    bool spins = false;
     for (size_t i = 0, count = find_jobs(); i < count; i++) {
-        if (jobs[i].file->gpu == device->index)
-            share += busy_share(jobs[i].file, from, to);
+        double own = jobs[i].file->gpu == device->index ? busy_share(jobs[i].file, from, to) : 0;
+        share += own;
+        spins = own > 0 ? jobs[i].file->spins : spins;
     }
-    *mean = timeline_mean(text, from, to) + fmin(1, share) * record_number(full_load, key, 0);
+    *mean = timeline_mean(text, from, to) +
+            fmin(1, share) * record_number(spins ? spinning_load : full_load, key, 0);
     if (share > 0 && strcmp(key, "power") != 0)
         *mean = fmin(*mean, 100);
     return NVML_OK;

@@ -2,7 +2,9 @@
  *
  *   gpu=N       open CUDA device N (device 0 is opened when first needed)
  *   alloc=MIB   allocate              free    release the last allocation
- *   busy=S      run kernels           idle=S  do nothing
+ *   busy=S      run kernels that read and write the last allocation
+ *   spin=S      run kernels that only wait, as a hung collective does
+ *   idle=S      do nothing            cpu=S   keep a CPU busy
  *   repeat=N    do the steps after this N times
  *   ready       print a line          wait    until standard input closes
  *   orphan      fork, and let only the child go on
@@ -24,29 +26,50 @@ enum {
     THREADS_PER_BLOCK = 128
 };
 
-/* Spins for a number of nanoseconds. The driver compiles it for whichever GPU it finds. */
-static const char kernel[] = ".version 6.0\n"
-                             ".target sm_50\n"
-                             ".address_size 64\n"
-                             ".visible .entry spin(.param .u64 nanoseconds) {\n"
-                             "  .reg .u64 %end, %now;\n"
-                             "  .reg .pred %early;\n"
-                             "  ld.param.u64 %end, [nanoseconds];\n"
-                             "  mov.u64 %now, %globaltimer;\n"
-                             "  add.u64 %end, %end, %now;\n"
-                             "again:\n"
-                             "  mov.u64 %now, %globaltimer;\n"
-                             "  setp.lt.u64 %early, %now, %end;\n"
-                             "  @%early bra again;\n"
-                             "  ret;\n"
-                             "}\n";
+/* Runs for a number of nanoseconds, and meanwhile sweeps the bytes, if it is given any. The driver
+ * compiles it for whichever GPU it finds. */
+static const char kernel[] =
+    ".version 6.0\n"
+    ".target sm_50\n"
+    ".address_size 64\n"
+    ".visible .entry work(.param .u64 nanoseconds, .param .u64 address, .param .u64 bytes) {\n"
+    "  .reg .u64 %end, %now, %base, %size, %at, %cell, %stride;\n"
+    "  .reg .u32 %block, %width, %thread, %blocks;\n"
+    "  .reg .f32 %value;\n"
+    "  .reg .pred %early, %inside;\n"
+    "  ld.param.u64 %end, [nanoseconds];\n"
+    "  ld.param.u64 %base, [address];\n"
+    "  ld.param.u64 %size, [bytes];\n"
+    "  mov.u32 %block, %ctaid.x;\n"
+    "  mov.u32 %blocks, %nctaid.x;\n"
+    "  mov.u32 %width, %ntid.x;\n"
+    "  mov.u32 %thread, %tid.x;\n"
+    "  mad.lo.u32 %thread, %block, %width, %thread;\n"
+    "  mul.wide.u32 %at, %thread, 4;\n"
+    "  mul.lo.u32 %width, %width, 4;\n"
+    "  mul.wide.u32 %stride, %blocks, %width;\n"
+    "  mov.u64 %now, %globaltimer;\n"
+    "  add.u64 %end, %end, %now;\n"
+    "again:\n"
+    "  setp.lt.u64 %inside, %at, %size;\n"
+    "  add.u64 %cell, %base, %at;\n"
+    "  @%inside ld.volatile.global.f32 %value, [%cell];\n"
+    "  @%inside fma.rn.f32 %value, %value, 0f3F000000, 0f3F800000;\n"
+    "  @%inside st.volatile.global.f32 [%cell], %value;\n"
+    "  add.u64 %at, %at, %stride;\n"
+    "  @!%inside mul.wide.u32 %at, %thread, 4;\n"
+    "  mov.u64 %now, %globaltimer;\n"
+    "  setp.lt.u64 %early, %now, %end;\n"
+    "  @%early bra again;\n"
+    "  ret;\n"
+    "}\n";
 
 struct load {
 #define CALL(name, ...) cuda_status (*name)(__VA_ARGS__); /* NOLINT(bugprone-macro-parentheses) */
     CUDA_CALLS(CALL)
 #undef CALL
-    cuda_object spin;
-    unsigned long long last_allocation;
+    cuda_object work;
+    unsigned long long last_allocation, last_bytes;
 };
 
 static void require(bool holds, const char *what, const char *detail)
@@ -75,16 +98,17 @@ static void open_gpu(struct load *load, int ordinal)
     CUDA_CALLS(CALL)
     int device;
     cuda_object context, module;
+    load->last_bytes = 0;
     check(load->cuInit(0), "cuInit");
     check(load->cuDeviceGet(&device, ordinal), "cuDeviceGet");
     check(load->cuCtxCreate_v2(&context, 0, device), "cuCtxCreate");
     check(load->cuModuleLoadData(&module, kernel), "cuModuleLoadData");
-    check(load->cuModuleGetFunction(&load->spin, module, "spin"), "cuModuleGetFunction");
+    check(load->cuModuleGetFunction(&load->work, module, "work"), "cuModuleGetFunction");
 }
 
 static struct load *opened(struct load *load)
 {
-    if (load->spin == NULL)
+    if (load->work == NULL)
         open_gpu(load, 0);
     return load;
 }
@@ -96,13 +120,15 @@ static double now(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static void keep_busy(const struct load *load, double seconds)
+static void keep_busy(struct load *load, double seconds, bool only_spins)
 {
     double end = now() + seconds;
     while (seconds > 0) {
         double span = seconds < LONGEST_KERNEL_SECONDS ? seconds : LONGEST_KERNEL_SECONDS;
-        void *arguments[] = {&(unsigned long long){(unsigned long long)(span * 1e9)}};
-        check(load->cuLaunchKernel(load->spin, BLOCKS, 1, 1, THREADS_PER_BLOCK, 1, 1, 0, NULL,
+        unsigned long long nanoseconds = (unsigned long long)(span * 1e9);
+        unsigned long long bytes = only_spins ? 0 : load->last_bytes;
+        void *arguments[] = {&nanoseconds, &load->last_allocation, &bytes};
+        check(load->cuLaunchKernel(load->work, BLOCKS, 1, 1, THREADS_PER_BLOCK, 1, 1, 0, NULL,
                                    arguments, NULL),
               "cuLaunchKernel");
         check(load->cuCtxSynchronize(), "cuCtxSynchronize");
@@ -128,10 +154,15 @@ static void do_step(struct load *load, const char *step)
         open_gpu(load, (int)number);
     } else if (is(step, "alloc")) {
         check(opened(load)->cuMemAlloc_v2(&load->last_allocation, (size_t)number << 20), step);
+        load->last_bytes = (unsigned long long)number << 20;
     } else if (is(step, "free")) {
         check(opened(load)->cuMemFree_v2(load->last_allocation), step);
-    } else if (is(step, "busy")) {
-        keep_busy(opened(load), number);
+        load->last_bytes = 0;
+    } else if (is(step, "busy") || is(step, "spin")) {
+        keep_busy(opened(load), number, is(step, "spin"));
+    } else if (is(step, "cpu")) {
+        for (double end = now() + number; now() < end;) {
+        }
     } else if (is(step, "idle")) {
         usleep((useconds_t)(number * 1e6));
     } else if (is(step, "ready")) {

@@ -1,5 +1,6 @@
 """Checks gpuwhy on a real GPU: runs a known load, compares every field with nvidia-smi's, times
-each driver call and saves a recording. It changes no setting, and loads only a free GPU.
+each driver call, saves a recording, and has doctor judge loads with known faults. It changes no
+setting, and loads only free GPUs.
 
 It needs only Python's standard library and the programs in the build folder.
 """
@@ -14,6 +15,7 @@ import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,16 @@ TIMED_RUNS = 20
 # How far a figure may be outside our two readings, which are taken before and after nvidia-smi's.
 TOLERANCES = {"_bytes": 2 * MIB, "_percent": 10, "_celsius": 2, "power_watts": 25, "clock_mhz": 60}
 SCALES = {"_bytes": MIB}
+
+# For each load: the rule that must find it, the seconds to watch, and the steps of gpuload.
+WORKLOADS = {
+    "leaking": ("memory-leak", 34, "alloc=1024 busy=1 ready repeat=200 alloc=20 busy=0.5"),
+    "ghost": ("ghost-memory", 5, "alloc=1024 busy=1 orphan idle=1 ready wait"),
+    "idle": ("idle-holder", 10, "alloc=1024 busy=1 idle=2 ready wait"),
+    "input-bound": ("input-bound", 14, "alloc=1024 ready repeat=100 cpu=2 busy=0.7"),
+    "spinning": ("suspected-hang", 10, "alloc=1024 spin=2 ready spin=600"),
+    "healthy": ("", 10, "alloc=1024 busy=2 ready busy=600"),
+}
 
 
 class Check:
@@ -103,7 +115,7 @@ def check_known_load(check: Check, index: int, pid: int, idle_bytes: int) -> Non
     fits = LOAD_MIB <= grown <= LOAD_MIB + LARGEST_CONTEXT_MIB
     check.expect(f"memory grows by {LOAD_MIB} MiB and a context", fits, f"{grown:.0f} MiB")
     busy = gpu["utilization_percent"]
-    check.expect("a spinning kernel is over 90% utilisation", (busy or 0) > 90, busy)
+    check.expect("a busy kernel is over 90% utilisation", (busy or 0) > 90, busy)
     check.expect("the GPU is no longer free", gpu["availability"] == "busy", gpu["availability"])
     ours = sorted(p["gpu_memory_bytes"] // MIB for p in gpu["processes"] if "compute" in p["kinds"])
     rows = ask_smi(index, "--query-compute-apps=used_gpu_memory") or []
@@ -157,10 +169,50 @@ def under_load(check: Check, index: int, idle_bytes: int, visible: str) -> dict[
     return {"calls": calls, "one_shot_ms": one_shot}
 
 
+def diagnose_workload(check: Check, gpu: Any, visible: str, name: str) -> None:
+    rule, seconds, steps = WORKLOADS[name]
+    environment = {**os.environ, "CUDA_VISIBLE_DEVICES": visible}
+    command: list[str | Path] = [check.build / "tools/gpuload", *steps.split()]
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    # Closing its input ends the one that has forked.
+    with subprocess.Popen(command, env=environment, **pipes) as load:
+        try:
+            if load.stdout is None or not load.stdout.readline():
+                sys.exit("hardware-check: the CUDA load did not start")
+            answer = check.gpuwhy(
+                "doctor", "--json", f"--id={gpu['index']}", f"--duration={seconds}"
+            )
+        finally:
+            load.kill()
+    (check.out / f"doctor-{name}.json").write_text(json.dumps(answer, indent=2))
+    findings = [finding for finding in answer["findings"] if finding["gpu"] is not None]
+    rules = sorted(finding["rule"] for finding in findings)
+    stray = [f for f in findings if f["severity"] != "info" and f["rule"] != rule]
+    check.expect(
+        f"doctor on the {name} load finds {rule or 'no fault'}",
+        not stray and rule in (*rules, ""),
+        rules,
+    )
+    time.sleep(1)
+
+
+def diagnose_workloads(check: Check, free: list[Any], simulated: bool) -> None:
+    """Side by side, if there are several free GPUs."""
+
+    def in_turn(position: int) -> None:
+        gpu = free[position]
+        for name in list(WORKLOADS)[position :: len(free)]:
+            diagnose_workload(check, gpu, str(gpu["index"]) if simulated else gpu["uuid"], name)
+
+    with ThreadPoolExecutor(len(free)) as pool:
+        list(pool.map(in_turn, range(len(free))))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--out", type=Path, default=Path("build/hardware-check"))
+    parser.add_argument("--no-doctor", action="store_true", help="skip the loads for doctor")
     arguments = parser.parse_args()
     check = Check(arguments.build, arguments.out)
     snapshot = check.gpuwhy("--json", "--wake")
@@ -186,6 +238,8 @@ def main() -> int:
             recorder.terminate()
     after = check.gpuwhy("--json", "--replay", str(recording))["gpus"][0]["availability"]
     check.expect("the recording ends with the GPU free again", after == "free", after)
+    if not arguments.no_doctor:
+        diagnose_workloads(check, free, simulated)
 
     report = {"simulated": simulated, "driver": snapshot["driver_version"], "gpu": gpu["name"]}
     report.update(timings, checks=check.results)

@@ -101,6 +101,7 @@ cuda_status cuLaunchKernel(cuda_object function, unsigned grid_x, unsigned grid_
 {
     (void)function, (void)grid_x, (void)grid_y, (void)grid_z, (void)block_x, (void)block_y;
     (void)block_z, (void)shared, (void)stream, (void)extra;
+    job->spins = job->bytes > CONTEXT_BYTES && *(unsigned long long *)arguments[2] == 0;
     size_t next = job->burst_count % JOB_BURST_LIMIT;
     double nanoseconds = (double)*(unsigned long long *)arguments[0];
     job->bursts[next].start = clock_wall();

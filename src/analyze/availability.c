@@ -1,12 +1,10 @@
 #include "analyze/availability.h"
 
-#include "base/memory.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "model/accounting.h"
+#include "model/roles.h"
 
 #include <math.h>
-#include <string.h>
 
 /* A compositor can be on the compute list too, with 25 MiB; a CUDA context takes more than this. */
 #define LARGEST_COMPOSITOR_BYTES (96 * MIB)
@@ -16,23 +14,11 @@
 /* Used memory that is certainly somebody's, even with no process list. */
 #define CERTAINLY_USED_BYTES (1024 * MIB)
 
-static bool is_display_server(const struct process *process)
-{
-    static const char *const prefixes[] = {"Xorg",   "Xwayland", "gnome-shell", "kwin",    "mutter",
-                                           "weston", "sway",     "Hyprland",    "cinnamon"};
-    const char *name = value_text_or(&process->values[PROCESS_NAME], "");
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        if (text_starts_with(name, prefixes[i]))
-            return true;
-    }
-    return strcmp(name, "X") == 0;
-}
-
 static bool has_desktop(const struct gpu *gpu)
 {
     for (size_t i = 0; i < gpu->processes.count; i++) {
         const struct process *process = &gpu->processes.items[i];
-        if (is_display_server(process) &&
+        if (role_is_display_server(process) &&
             value_or(&process->values[PROCESS_GPU_MEMORY], 0) > IDLE_DISPLAY_SERVER_BYTES)
             return true;
     }
@@ -45,7 +31,7 @@ static bool is_job(const struct process *process, bool beside_desktop)
     double bytes = value_or(&process->values[PROCESS_GPU_MEMORY], INFINITY);
     if (!(kinds & KIND_GRAPHICS) || (kinds != KIND_GRAPHICS && bytes > LARGEST_COMPOSITOR_BYTES))
         return true;
-    if (bytes <= IDLE_DISPLAY_SERVER_BYTES || is_display_server(process))
+    if (bytes <= IDLE_DISPLAY_SERVER_BYTES || role_is_display_server(process))
         return false;
     return !beside_desktop || value_is(&process->values[PROCESS_STATE], PROCESS_GONE);
 }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/word_list.h"
+#include "model/roles.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -127,7 +128,7 @@ bool numbering_may_differ(const struct snapshot *snapshot,
 static bool has_mps(const struct gpu *gpu)
 {
     for (size_t i = 0; i < gpu->processes.count; i++) {
-        if (process_is_mps_server(&gpu->processes.items[i]) ||
+        if (role_is_mps_server(&gpu->processes.items[i]) ||
             (unsigned)value_or(&gpu->processes.items[i].values[PROCESS_KINDS], 0) & KIND_MPS)
             return true;
     }

@@ -3,6 +3,7 @@
 #include "analyze/availability.h"
 #include "base/memory.h"
 #include "model/accounting.h"
+#include "model/roles.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -37,7 +38,7 @@ static void note_other(struct placed_device *placed, struct device device,
         value_is(&process->values[PROCESS_STATE], PROCESS_GONE))
         return;
     /* An MPS server stands in for its clients, of which the job may be one. */
-    if (!value_is(&process->values[PROCESS_IN_JOB], false) || process_is_mps_server(process) ||
+    if (!value_is(&process->values[PROCESS_IN_JOB], false) || role_is_mps_server(process) ||
         !value_is(&process->values[PROCESS_STATE], PROCESS_RUNNING))
         placed->uncertain = true;
     else if (process_pid(&placed->company) == 0)

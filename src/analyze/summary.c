@@ -1,5 +1,6 @@
 #include "analyze/summary.h"
 
+#include "analyze/diagnosis.h"
 #include "analyze/summary_gpu.h"
 #include "base/memory.h"
 
@@ -21,7 +22,7 @@ const struct measure_info measure_infos[MEASURE_COUNT] = {
 
 void summary_add_fields(struct field_set *wanted)
 {
-    field_set_add_occupancy(wanted);
+    evidence_add_fields(wanted, false);
     for (int field = GPU_UTILIZATION_MEAN; field <= GPU_POWER_PEAK; field++)
         wanted->gpu[field] = true;
     wanted->gpu[GPU_POWER] = wanted->gpu[GPU_POWER_LIMIT] = wanted->gpu[GPU_ENERGY] = true;
@@ -151,6 +152,9 @@ static void absorb(struct summary *summary, const struct snapshot *snapshot)
         .has_job = summary->has_job,
         .job_ended = value_known(&snapshot->values[HOST_JOB_SECONDS]),
     };
+    summary->evidence.untimed = summary->untimed;
+    summary->evidence.has_job = summary->has_job;
+    evidence_add(&summary->evidence, snapshot);
     if (starts_job) {
         summary->pace.elapsed = fmax(0, snapshot_time(snapshot) - summary->start_time);
         moment.step.from = summary->pace.elapsed;
@@ -168,6 +172,8 @@ static void release_held(struct summary *summary)
     struct snapshot *held = summary->first_samples;
     for (size_t i = 1; i < summary->held_count; i++)
         pace_learn(&summary->pace, snapshot_time(&held[i]) - snapshot_time(&held[i - 1]));
+    if (summary->samples == 0)
+        summary->evidence.pace = summary->pace;
     for (size_t i = 0; i < summary->held_count; i++) {
         absorb(summary, &held[i]);
         snapshot_finish(&held[i]);
@@ -219,6 +225,25 @@ static void keep_the_jobs_gpus(struct summary *summary)
     summary->gpu_count = kept;
 }
 
+static bool bears_on_job(const void *context, const struct finding *finding)
+{
+    const struct summary *summary = context;
+    bool is_its_gpu = finding->gpu == NO_GPU && finding->severity > SEVERITY_INFO;
+    for (size_t i = 0; i < summary->gpu_count; i++)
+        is_its_gpu = is_its_gpu || summary->gpus[i].index == finding->gpu;
+    return is_its_gpu && !finding->is_about_others;
+}
+
+static void conclude_findings(struct summary *summary)
+{
+    diagnose(&summary->evidence, &summary->findings);
+    if (summary->has_job)
+        findings_keep(&summary->findings, bears_on_job, summary);
+    for (size_t i = 0; i < summary->gpu_count; i++)
+        summary->gpus[i].phase = phase_overall(
+            &summary->evidence, evidence_gpu(&summary->evidence, summary->gpus[i].index));
+}
+
 void summary_conclude(struct summary *summary)
 {
     release_held(summary);
@@ -227,6 +252,7 @@ void summary_conclude(struct summary *summary)
         keep_the_jobs_gpus(summary);
     for (size_t i = 0; i < summary->gpu_count; i++)
         summary_gpu_conclude(&summary->gpus[i]);
+    conclude_findings(summary);
     if (summary->gpu_count > 1)
         qsort(summary->gpus, summary->gpu_count, sizeof *summary->gpus, by_index);
     if (summary->process_count > 1)
@@ -241,6 +267,8 @@ void summary_finish(struct summary *summary)
         summary_gpu_finish(&summary->gpus[i]);
     for (size_t i = 0; i < summary->process_count; i++)
         finish_process(&summary->processes[i]);
+    evidence_finish(&summary->evidence);
+    findings_finish(&summary->findings);
     free(summary->gpus);
     free(summary->processes);
     row_finish(summary->host, HOST_FIELD_COUNT);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "analyze/distribution.h"
+#include "analyze/finding.h"
 #include "analyze/pace.h"
+#include "analyze/phase.h"
 #include "analyze/timeline.h"
 #include "model/snapshot.h"
 
@@ -34,6 +36,7 @@ struct gpu_summary {
     struct distribution distributions[MEASURE_COUNT];
     struct timeline timelines[MEASURE_COUNT];
     bool used_driver_samples;
+    enum phase phase; /* once concluded */
 
     double counted_joules, integrated_joules, last_counter;
     bool has_counter;
@@ -73,6 +76,8 @@ struct summary {
     struct process_summary *processes; /* largest first, once concluded; with a job, only its own */
     size_t process_count;
     bool job_unmatched; /* its processes could not be told from others' */
+    struct evidence evidence;
+    struct findings findings; /* once concluded; with a job, those that bear on it */
     double sampled_cpu_seconds, sampled_host_bytes;
 
     struct snapshot first_samples[PACE_MEMORY]; /* held back until the pace is known */

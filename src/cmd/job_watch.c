@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "cmd/environment.h"
 #include "cmd/output.h"
 
 #include <stdlib.h>
@@ -123,6 +124,10 @@ void job_watch_start(struct job_watch *watch)
     struct error error;
     if (watch->recorder.path != NULL && !recorder_check(&watch->recorder, &error))
         stop_recording(watch, &error);
+    /* With GPUs left out, the others' numbers would seem wrong. */
+    watch->environment = environment_for_cuda();
+    if (watch->root_pid == getpid() && options->selection.gpus.count == 0)
+        watch->summary.evidence.environment = &watch->environment;
     summary_add_fields(&watch->wanted);
     if (watch->recorder.path != NULL)
         field_set_add_up_to(&watch->wanted, COST_WINDOW);

@@ -21,6 +21,7 @@ struct job_watch {
     struct buffer notes;
     bool driver_failed;
 
+    struct cuda_environment environment;
     struct source *source;
     struct field_set wanted;
     struct recorder recorder;

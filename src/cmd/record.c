@@ -50,6 +50,7 @@ static int run(const struct options *options)
 
     struct field_set *wanted = &record.session.wanted;
     field_set_add_up_to(wanted, GIVEN(options, ALL_FIELDS) ? COST_COSTLY : COST_WINDOW);
+    wanted->process[PROCESS_FIRST_PROBED] = true;
     wanted->process[PROCESS_COMMAND] = GIVEN(options, COMMAND_LINES);
     if (session_open(&record.session))
         session_run(&record.session);

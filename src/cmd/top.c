@@ -6,6 +6,7 @@
 #include "cmd/top_playback.h"
 #include "collect/process_signal.h"
 #include "collect/sysroot.h"
+#include "collect/thread_reader.h"
 #include "tui/dialog.h"
 #include "tui/layout.h"
 #include "tui/terminal.h"
@@ -18,6 +19,8 @@
 /* A fast replay is drawn this often. A short seek is not drawn until it has arrived. */
 #define FRAME_SECONDS 0.04
 #define SEEK_FRAME_SECONDS 0.3
+/* Over less time, a thread's CPU share is mostly rounding. */
+#define THREAD_SECONDS 0.2
 /* A flood of input must not keep samples and signals from their turn. */
 enum {
     KEYS_PER_TURN = 256
@@ -70,11 +73,22 @@ static void on_frame(evutil_socket_t unused, short what, void *context)
         draw_soon(top);
 }
 
+static void read_threads(struct dashboard *dashboard, bool again)
+{
+    const struct process *process = dashboard_threaded_process(dashboard);
+    if (process != NULL && !again && process_pid(process) == dashboard->threads.pid)
+        return;
+    if (process == NULL || !thread_reader_update(&dashboard->threads, process_pid(process), true))
+        thread_list_finish(&dashboard->threads);
+}
+
 static bool on_snapshot(void *context, struct snapshot *snapshot, struct error *error)
 {
     (void)error;
     struct top *top = context;
     dashboard_accept(&top->dashboard, snapshot);
+    read_threads(&top->dashboard,
+                 clock_monotonic() - top->dashboard.threads.read_at >= THREAD_SECONDS);
     if (top->dashboard.is_playback)
         draw_soon(top);
     else
@@ -116,6 +130,7 @@ static void apply(struct top *top, struct input input)
     if (action == ACTION_SIGNAL)
         send_signal(dashboard);
 
+    read_threads(dashboard, false);
     struct field_set wanted = dashboard_wanted(dashboard);
     if (!dashboard->is_playback) {
         if (action == ACTION_REFRESH || memcmp(&wanted, &wanted_before, sizeof wanted) != 0)

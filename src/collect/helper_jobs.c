@@ -182,6 +182,8 @@ void helper_read_processes(struct lane *lane, const struct buffer *request)
     process_table_update(state->processes, &wanted, &listed, state->driver_translates_pids);
     if (job_pid > 0)
         process_table_mark_job(state->processes, job_pid);
+    if (wanted.process[PROCESS_FIRST_PROBED])
+        process_table_probe(state->processes, wanted.thorough);
     struct value host[HOST_FIELD_COUNT] = {0};
     machine_read_load(&state->load, &wanted, host);
 

@@ -7,6 +7,7 @@
 
 typedef struct nvml_opaque_device *nvml_handle;
 typedef struct nvml_opaque_sample *nvml_gpm_sample;
+typedef struct nvml_opaque_events *nvml_event_set;
 typedef unsigned nvml_status;
 
 enum {
@@ -35,6 +36,9 @@ enum {
 }; /* fits a name, a UUID and a driver version */
 enum {
     NVML_LINK_LIMIT = 18
+};
+enum {
+    NVML_EVENT_XID = 0x8
 };
 enum {
     NVML_SENSOR_GPU = 0
@@ -157,6 +161,12 @@ typedef struct {
     nvml_status status;
     nvml_value value;
 } nvml_field;
+
+typedef struct {
+    nvml_handle device;
+    unsigned long long type, data;
+    unsigned gpu_instance, compute_instance;
+} nvml_event;
 
 typedef struct {
     unsigned version, supported;

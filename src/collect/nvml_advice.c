@@ -20,8 +20,7 @@ void nvml_advise_no_library(const char *tried, struct error *error)
     else if (nvidia_kernel_version().text[0] != '\0')
         remedy = "The kernel module is loaded. Install the library of the same version\n"
                  "(Debian: libnvidia-ml1, Ubuntu: libnvidia-compute-NNN).";
-    error_format(error, "no NVIDIA driver library (libnvidia-ml.so.1) was found\n%s%s", tried,
-                 remedy);
+    error_format(error, NVML_NO_LIBRARY " (libnvidia-ml.so.1) was found\n%s%s", tried, remedy);
 }
 
 /* The real file is named libnvidia-ml.so.<version>. */

@@ -8,6 +8,7 @@
 #include "collect/nvml_mig.h"
 #include "collect/nvml_process_load.h"
 #include "collect/nvml_rings.h"
+#include "collect/nvml_xids.h"
 #include "model/accounting.h"
 
 #include <errno.h>
@@ -29,6 +30,7 @@ struct nvml_device {
     struct nvml_process_space space;
     struct nvml_process_load load;
     struct nvml_rings rings;
+    struct nvml_xids xids;
     struct pid_set accounted;
 };
 
@@ -159,6 +161,9 @@ static nvml_status read_everything(struct nvml_device *device, const struct fiel
     if (values[GPU_MEMORY_TOTAL].status == VALUE_FAILED &&
         values[GPU_PROCESS_COUNT].status == VALUE_FAILED)
         return NVML_UNKNOWN;
+    /* Events queue up, so a long watch need not ask often. */
+    if (wanted->gpu[GPU_XID] && (slow_due || wanted->thorough || !device->xids.started))
+        nvml_xids_read(&device->xids, &device->target, wanted->thorough);
     nvml_rings_read(&device->rings, &device->target, wanted->gpu);
     nvml_gpm_read(&device->gpm, &device->target, wanted->gpu);
     return NVML_OK;

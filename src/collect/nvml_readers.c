@@ -86,6 +86,15 @@ static nvml_status read_bus_id(const struct nvml_reader *reader, const struct nv
     return status;
 }
 
+static nvml_status read_capability(const struct nvml_reader *reader,
+                                   const struct nvml_target *target)
+{
+    int major = 0, minor = 0;
+    nvml_status status =
+        NVML(target->library, nvmlDeviceGetCudaComputeCapability, target->handle, &major, &minor);
+    return finish(reader, target, status, 10.0 * major + minor);
+}
+
 static nvml_status read_numa(const struct nvml_reader *reader, const struct nvml_target *target)
 {
     long node = nvidia_kernel_numa_node(value_text_or(&target->values[GPU_BUS_ID], ""));
@@ -220,6 +229,7 @@ static nvml_status read_by_id(const struct nvml_reader *reader, const struct nvm
 #define MILLIWATTS 1000, 0, 1e5
 #define NONZERO_MILLIWATTS 1000, 1, 1e5
 #define MILLIJOULES 1000, 0, 1e15
+#define TENTHS 10, 1, 100
 #define MHZ 1, 0, 1e5
 #define BYTES 1, 0, 1e15
 #define KIB_PER_SECOND 1 / KIB, 0, 1e12
@@ -236,6 +246,8 @@ const struct nvml_reader nvml_readers[] = {
     ROW(NAME, 1, Name, read_text, 0, TEXT),
     ROW(BUS_ID, 1, PciInfo_v3, read_bus_id, 0, TEXT),
     ROW(MINOR, 1, MinorNumber, read_plain, 0, FROM(0, GPU_LIMIT - 1)),
+    ROW(COMPUTE_CAPABILITY, 1, CudaComputeCapability, read_capability, 0, TENTHS),
+    ROW(CORE_COUNT, 1, NumGpuCores, read_plain, 0, FROM(1, 1e7)),
     ROW(NUMA_NODE, 1, PciInfo_v3, read_numa, 0, FROM(0, 1e4)),
     ROW(NVLINK_PEERS, 1, NvLinkState, read_links, 0, TEXT),
     ROW(MIG, 1, MigMode, read_first, 0, FROM(0, 1)),

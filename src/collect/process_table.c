@@ -4,16 +4,23 @@
 #include "base/memory.h"
 #include "collect/machine.h"
 #include "collect/process_names.h"
+#include "collect/process_probe.h"
 #include "collect/procfs.h"
 #include "collect/sysroot.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 /* CPU time comes in ticks of 10 ms; over a shorter span than this, a share is mostly rounding. */
 #define SHORTEST_CPU_WINDOW_SECONDS 0.19
+/* Probes are spaced so that they take this share of a core, and no one sample waits long for them.
+ */
+#define PROBE_SHARE 0.0002
+#define THOROUGH_PROBE_SHARE 0.1
+#define LONGEST_PROBE_SECONDS 0.3
 /* Well below the usual limit of 1,024 open files. */
 enum {
     MOST_OPEN_FILES = 256
@@ -26,6 +33,8 @@ struct entry {
     double cpu_ticks, cpu_read_at;
     double slow_fields_due_at;
     bool slow_fields_due;
+    bool is_fork;
+    struct process_probe probe;
     bool believed; /* in a container, it is taken to be the process that the driver means */
 };
 
@@ -37,6 +46,7 @@ struct process_table {
     bool in_namespace;
     double boot_time, ticks_per_second, page_bytes;
     double now;
+    double probed_at, probe_due_at;
 };
 
 struct process_table *process_table_create(void)
@@ -60,6 +70,7 @@ static void close_file(struct entry *entry)
 static void reset(struct entry *entry)
 {
     close_file(entry);
+    process_probe_finish(&entry->probe);
     row_finish(entry->process.values, PROCESS_FIELD_COUNT);
     *entry = (struct entry){.listed_pid = entry->listed_pid};
     value_set(&entry->process.values[PROCESS_PID], (double)entry->listed_pid);
@@ -71,7 +82,7 @@ static void set_absent(struct entry *entry, enum process_state state)
         PROCESS_USER,        PROCESS_UID,         PROCESS_NAME,      PROCESS_COMMAND,
         PROCESS_CPU,         PROCESS_HOST_MEMORY, PROCESS_THREADS,   PROCESS_PARENT,
         PROCESS_START_TIME,  PROCESS_START_TICKS, PROCESS_CONTAINER, PROCESS_SLURM_JOB,
-        PROCESS_PARENT_NAME, PROCESS_VERIFIED,
+        PROCESS_PARENT_NAME, PROCESS_VERIFIED,    PROCESS_STOPPED,   PROCESS_ORPHAN,
     };
     reset(entry);
     struct value *values = entry->process.values;
@@ -127,6 +138,8 @@ static void apply_stat(const struct process_table *table, struct entry *entry,
         entry->slow_fields_due = true;
     }
     value_set(&values[PROCESS_PARENT], (double)stat->parent_pid);
+    value_set(&values[PROCESS_STOPPED], stat->state == 'T');
+    entry->is_fork = stat->is_fork;
     value_set(&values[PROCESS_THREADS], (double)stat->thread_count);
     value_set(&values[PROCESS_HOST_MEMORY], stat->resident_pages * table->page_bytes);
     value_set(&values[PROCESS_START_TICKS], stat->start_ticks);
@@ -231,6 +244,11 @@ static void read_slow_fields(struct process_table *table, const struct field_set
         if (wanted->process[PROCESS_PARENT_NAME] &&
             entry->process.values[PROCESS_PARENT_NAME].status == VALUE_NOT_ASKED)
             read_parent_name(table, entry->process.values);
+        if (wanted->process[PROCESS_ORPHAN])
+            value_set(&entry->process.values[PROCESS_ORPHAN],
+                      entry->is_fork &&
+                          procfs_is_orphan(process_pid(&entry->process),
+                                           (long)entry->process.values[PROCESS_PARENT].number));
         if (wanted->process[PROCESS_CONTAINER] || wanted->process[PROCESS_SLURM_JOB]) {
             sysroot_read(&table->scratch, "/proc/%ld/cgroup", process_pid(&entry->process));
             procfs_parse_cgroup(buffer_text(&table->scratch), &entry->process);
@@ -243,6 +261,7 @@ static void read_slow_fields(struct process_table *table, const struct field_set
 static void destroy_entry(struct entry *entry)
 {
     close_file(entry);
+    process_probe_finish(&entry->probe);
     row_finish(entry->process.values, PROCESS_FIELD_COUNT);
     free(entry);
 }
@@ -290,6 +309,29 @@ void process_table_mark_job(struct process_table *table, long root_pid)
             value_set(in_job, procfs_descends_from(&table->scratch, process_pid(&entry->process),
                                                    root_pid));
     }
+}
+
+void process_table_probe(struct process_table *table, bool thorough)
+{
+    if (table->now < table->probe_due_at)
+        return;
+    double started_at = clock_monotonic();
+    bool any = false;
+    for (size_t i = 0; i < table->count && clock_monotonic() - started_at < LONGEST_PROBE_SECONDS;
+         i++) {
+        struct entry *entry = table->entries[i];
+        if (!is_running(entry) || value_is(&entry->process.values[PROCESS_IN_JOB], false))
+            continue;
+        any = true;
+        process_probe_read(&entry->probe, &entry->process);
+    }
+    double pause =
+        (clock_monotonic() - started_at) / (thorough ? THOROUGH_PROBE_SHARE : PROBE_SHARE);
+    /* Rates need two looks, so the very first is soon followed. */
+    if (!any || table->probed_at == 0)
+        pause = 0;
+    table->probed_at = any ? started_at : table->probed_at;
+    table->probe_due_at = table->now + fmax(pause, any ? SHORTEST_CPU_WINDOW_SECONDS : 0);
 }
 
 static int by_listed_pid(const void *key, const void *item)

@@ -17,5 +17,8 @@ void process_table_update(struct process_table *table, const struct field_set *w
  * stays so, even if it is orphaned later. */
 void process_table_mark_job(struct process_table *table, long root_pid);
 
+/* Takes a closer look at the processes, or at the job's if one is marked, when that is due. */
+void process_table_probe(struct process_table *table, bool thorough);
+
 /* For a PID of the last update. The row's own pid differs where the driver listed a thread. */
 const struct process *process_table_get(const struct process_table *table, long listed_pid);

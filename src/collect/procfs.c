@@ -14,6 +14,7 @@
 /* Columns of /proc/PID/stat, numbered as in proc(5). */
 enum {
     STAT_PARENT = 4,
+    STAT_FLAGS = 9,
     STAT_USER_TICKS = 14,
     STAT_SYSTEM_TICKS = 15,
     STAT_THREADS = 20,
@@ -22,6 +23,7 @@ enum {
 };
 
 enum {
+    FLAG_FORKED_WITHOUT_EXEC = 0x40,
     CONTAINER_ID_LENGTH = 64,
     SHORT_ID_LENGTH = 12,
     LONGEST_STAT = 1024
@@ -47,6 +49,7 @@ bool procfs_parse_stat(const char *contents, struct procfs_stat *stat)
         .name_length = (size_t)(closing - opening - 1),
         .state = closing[2],
         .parent_pid = (long)columns[STAT_PARENT],
+        .is_fork = (columns[STAT_FLAGS] & FLAG_FORKED_WITHOUT_EXEC) != 0,
         .thread_count = (long)columns[STAT_THREADS],
         .cpu_ticks = (double)columns[STAT_USER_TICKS] + (double)columns[STAT_SYSTEM_TICKS],
         .start_ticks = (double)columns[STAT_START],
@@ -90,6 +93,18 @@ bool procfs_descends_from(struct buffer *scratch, long pid, long ancestor)
             return false;
     }
     return true;
+}
+
+bool procfs_is_orphan(long pid, long parent_pid)
+{
+    struct path ours = {0}, theirs = {0};
+    if (parent_pid == 1)
+        return true;
+    if (readlink(sysroot_path("/proc/%ld/exe", pid).text, ours.text, sizeof ours.text - 1) < 0)
+        return false;
+    return readlink(sysroot_path("/proc/%ld/exe", parent_pid).text, theirs.text,
+                    sizeof theirs.text - 1) < 0 ||
+           strcmp(ours.text, theirs.text) != 0;
 }
 
 bool procfs_read_owner(struct buffer *scratch, long pid, struct procfs_owner *owner)

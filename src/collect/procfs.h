@@ -9,6 +9,7 @@ struct procfs_stat {
     const char *name; /* inside the scratch buffer, and not terminated */
     size_t name_length;
     char state;
+    bool is_fork; /* it has not run a program of its own */
     long parent_pid;
     long thread_count;
     double cpu_ticks;
@@ -28,6 +29,9 @@ bool procfs_read_stat(struct buffer *scratch, long pid, struct procfs_stat *stat
 int procfs_open_stat(long pid);
 bool procfs_reread_stat(struct buffer *scratch, int file, struct procfs_stat *stat);
 bool procfs_read_owner(struct buffer *scratch, long pid, struct procfs_owner *owner);
+
+/* For a fork: whether it has been adopted, by init or by one that runs another program. */
+bool procfs_is_orphan(long pid, long parent_pid);
 
 /* A process descends from itself too. */
 bool procfs_descends_from(struct buffer *scratch, long pid, long ancestor);

@@ -5,25 +5,16 @@
 #include "collect/process_table.h"
 #include "collect/procfs.h"
 #include "collect/sysroot.h"
+#include "model/roles.h"
 
 #include <dirent.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Root on a busy machine can read millions of descriptors; a status must not wait for them all. */
 #define SCAN_BUDGET_SECONDS 0.3
 /* How many generations up a launcher's helper can be from the listed process that started it. */
 enum {
     ANCESTOR_LIMIT = 4
-};
-
-/* Programs that keep every GPU open and allocate nothing, by their 15-byte names. */
-static const char *const bystanders[] = {
-    "gpuwhy",          "gpuwhy-helper", "nvidia-smi",
-    "nvidia-persiste", "nvidia-powerd", "nv-fabricmanage",
-    "nv-hostengine",   "dcgm-exporter", "nvtop",
-    "nvitop",          "gpustat",       "nvidia-cuda-mps",
-    "nvidia-device-p", "btop",          "slurmd",
 };
 
 struct holder {
@@ -63,16 +54,6 @@ static void scan(struct suspects *suspects)
     closedir(directory);
 }
 
-static bool is_bystander(const struct procfs_stat *stat)
-{
-    for (size_t i = 0; i < COUNT_OF(bystanders); i++) {
-        if (strlen(bystanders[i]) == stat->name_length &&
-            memcmp(bystanders[i], stat->name, stat->name_length) == 0)
-            return true;
-    }
-    return false;
-}
-
 static bool is_suspect(struct suspects *suspects, long pid, const struct pid_set *owners)
 {
     for (int generation = 0; generation <= ANCESTOR_LIMIT && pid > 1; generation++) {
@@ -81,7 +62,8 @@ static bool is_suspect(struct suspects *suspects, long pid, const struct pid_set
             return false;
         if (!procfs_read_stat(&suspects->scratch, pid, &stat))
             return generation > 0;
-        if (generation == 0 && is_bystander(&stat))
+        if (generation == 0 &&
+            role_is_bystander_name(label_printf("%.*s", (int)stat.name_length, stat.name).text))
             return false;
         pid = stat.parent_pid;
     }

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,4 +80,10 @@ const char *keyed_line(const char *contents, const char *key)
     }
     line += strlen(key);
     return line + strspn(line, " \t");
+}
+
+double keyed_number(const char *contents, const char *key)
+{
+    const char *text = keyed_line(contents, key);
+    return text != NULL ? strtod(text, NULL) : NAN;
 }

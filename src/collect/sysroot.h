@@ -20,3 +20,5 @@ bool sysroot_exists(const char *path);
 
 /* What follows `key` and white space on the first line that starts with it, or NULL. */
 const char *keyed_line(const char *contents, const char *key);
+/* The number there, or NAN. */
+double keyed_number(const char *contents, const char *key);

@@ -3,8 +3,6 @@
 #include "format/cells.h"
 #include "model/accounting.h"
 
-/* Less than this makes a GPU not free, but is not worth an alarm. */
-#define ALARMING_BYTES (512 * MIB)
 enum {
     NAMED_SUSPECTS = 3,
     NAMED_GONE = 3,
@@ -37,7 +35,7 @@ add_note(struct notes *notes, bool alarm, const struct value *mig_index, const c
 static void note_unexplained(struct notes *notes, const struct instance *instance)
 {
     double bytes = accounting_unexplained_bytes(notes->gpu, instance);
-    if (bytes < ALARMING_BYTES)
+    if (bytes < ALARMING_OWNERLESS_BYTES)
         return;
     const struct value *host = notes->snapshot->values;
     const struct value *index = instance != NULL ? &instance->values[GPU_INDEX] : NULL;
@@ -78,8 +76,7 @@ static void note_suspects(const struct notes *notes)
         return;
     struct buffer line = {0};
     if (list->count == 0) {
-        buffer_printf(&line, DIM "  To see who has it open: sudo fuser -v /dev/nvidia%.0f",
-                      value_or(&notes->gpu->values[GPU_MINOR], gpu_index(notes->gpu)));
+        buffer_add(&line, DIM "  To see who has it open: sudo gpuwhy doctor");
     } else {
         buffer_printf(&line, "  Suspect%s, with the device open:", list->count > 1 ? "s" : "");
         for (size_t i = 0; i < list->count && i < NAMED_SUSPECTS; i++) {
@@ -89,7 +86,7 @@ static void note_suspects(const struct notes *notes)
         }
         if (list->count > NAMED_SUSPECTS)
             buffer_printf(&line, " and %zu more", list->count - NAMED_SUSPECTS);
-        buffer_add(&line, ".");
+        buffer_add(&line, ". Run `gpuwhy doctor`.");
     }
     styled_add_wrapped(notes->out, line.data, INDENT, notes->look);
     buffer_finish(&line);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "format/cells.h"
+#include "format/findings_view.h"
 
 #include <math.h>
 
@@ -71,6 +72,35 @@ void report_add_gpu_overview(struct buffer *out, const struct summary *summary,
         add_part(out, start, "at its power cap for ", UNIT_SECONDS, gpu->power_capped_seconds, "");
 }
 
+static void add_against(struct buffer *out, const char *name, double percent, double lowest,
+                        double highest)
+{
+    const char *verdict = percent > highest ? "above" : "within";
+    if (!isnan(percent))
+        buffer_printf(out, "%s%s %.0f%% (%s %.0f-%.0f)",
+                      out->data[out->length - 1] == ')' ? ", " : " ", name, percent,
+                      round(percent) < lowest ? "below" : verdict, lowest, highest);
+}
+
+void report_add_gpu_guide(struct buffer *out, const struct gpu_summary *gpu)
+{
+    if (gpu->phase == PHASE_UNKNOWN || gpu->phase == PHASE_FREE)
+        return;
+    buffer_printf(out, "Mostly: %s.", phase_words(gpu->phase));
+    if (gpu->phase == PHASE_WAITING)
+        return;
+    buffer_add(out, " By the rule of thumb for training, a guide and no alarm:");
+    const struct distribution *of = gpu->distributions;
+    add_against(out, "peak memory",
+                gpu->memory_total_bytes > 0
+                    ? 100 * distribution_peak(&of[MEASURE_MEMORY]) / gpu->memory_total_bytes
+                    : NAN,
+                80, 95);
+    add_against(out, "utilisation", distribution_mean(&of[MEASURE_UTILIZATION]), 90, 100);
+    add_against(out, "memory busy", distribution_mean(&of[MEASURE_MEMORY_BUSY]), 70, 90);
+    buffer_add(out, ".");
+}
+
 static void add_gpu_notes(struct buffer *out, const struct summary *summary,
                           const struct gpu_summary *gpu)
 {
@@ -120,6 +150,7 @@ void report_add_notes(struct buffer *out, const struct report *report)
                    "a log without processes. These are whole GPUs' figures, whoever used them.\n");
     for (size_t i = 0; i < summary->gpu_count; i++)
         add_gpu_notes(out, summary, &summary->gpus[i]);
+    findings_view_add_doubts(out, &summary->findings);
     const struct pace *pace = &summary->pace;
     if (pace->gap_count > 0)
         buffer_printf(out, "%ld gap%s of %s in all %s left out of the figures.\n", pace->gap_count,

@@ -29,6 +29,8 @@ void report_add_overview(struct buffer *out, const struct report *report);
 /* "energy 21 Wh, first used within 3.2s, idle 12% of the time, not throttled" */
 void report_add_gpu_overview(struct buffer *out, const struct summary *summary,
                              const struct gpu_summary *gpu);
+/* Its phase, and its figures against those usual for training; or nothing. */
+void report_add_gpu_guide(struct buffer *out, const struct gpu_summary *gpu);
 /* The source's notes and the summary's own, a line each. */
 void report_add_notes(struct buffer *out, const struct report *report);
 struct label report_figure(enum field_unit unit, double number);

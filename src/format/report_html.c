@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "format/comparison.h"
+#include "format/findings_view.h"
 #include "format/html.h"
 
 #include <math.h>
@@ -69,6 +70,8 @@ static void add_gpu(struct buffer *out, const struct summary *summary,
     buffer_printf(out, "</small>%s</h2>\n<p>",
                   gpu->used_by_job && gpu->shared ? " <mark>shared</mark>" : "");
     report_add_gpu_overview(out, summary, gpu);
+    buffer_add(out, "<br>");
+    report_add_gpu_guide(out, gpu);
     buffer_add(out, "</p>\n");
     add_figures(out, gpu);
     add_charts(out, summary, gpu);
@@ -152,6 +155,7 @@ void report_add_html(struct buffer *out, const struct report *report)
         buffer_printf(out, "%s, ", clock_format_local(summary->start_time, true).text);
     report_add_overview(out, report);
     buffer_add(out, "</p>\n");
+    findings_view_add_html(out, &summary->findings);
     add_changes(out, report);
     for (size_t i = 0; i < summary->gpu_count; i++) {
         if (summary->gpus[i].samples > 0)

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "format/comparison.h"
+#include "format/findings_view.h"
 #include "format/placement_view.h"
 #include "format/report.h"
 #include "model/row_json.h"
@@ -66,6 +67,7 @@ static json_t *encode_gpu(const struct summary *summary, const struct gpu_summar
         seconds_if(timed && gpu->has_clock_reasons, gpu->throttled_seconds), "power_capped_seconds",
         seconds_if(timed && gpu->has_clock_reasons, gpu->power_capped_seconds));
     add_measures(object, gpu, 0, MEASURE_JOB_UTILIZATION);
+    json_object_set_new(object, "phase", json_pack("s?", phase_name(gpu->phase)));
     json_object_set_new(object, "job", encode_job(gpu));
     return object;
 }
@@ -117,7 +119,7 @@ json_t *report_json(const struct report *report)
     json_object_set_new(document, "gpus", gpus);
     json_object_set_new(document, "processes", processes);
     json_object_set_new(document, "notes", encode_notes(report));
-    json_object_set_new(document, "findings", json_array());
+    findings_view_set_json(document, &summary->findings);
     if (report->placement != NULL)
         json_object_set_new(document, "placement", placement_view_json(report->placement));
     if (report->baseline != NULL)

@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "format/cells.h"
 #include "format/comparison.h"
+#include "format/findings_view.h"
 #include "format/table.h"
 
 #include <math.h>
@@ -83,6 +84,10 @@ static void add_gpu(struct buffer *out, const struct summary *summary,
     buffer_truncate(&line, 0);
     buffer_add(&line, "  ");
     report_add_gpu_overview(&line, summary, gpu);
+    if (line.length > INDENT)
+        styled_add_wrapped(out, line.data, INDENT, look);
+    buffer_truncate(&line, INDENT);
+    report_add_gpu_guide(&line, gpu);
     if (line.length > INDENT)
         styled_add_wrapped(out, line.data, INDENT, look);
     buffer_finish(&line);
@@ -175,6 +180,7 @@ void report_add_text(struct buffer *out, const struct report *report, const stru
         add_processes(out, summary, look);
     if (report->baseline != NULL)
         add_changes(out, report, look);
+    findings_view_add(out, &summary->findings, look);
     buffer_truncate(&line, 0);
     report_add_notes(&line, report);
     if (line.length > 0 && summary->gpu_count > 0)

@@ -7,6 +7,8 @@
 /* On a headless server Xorg holds 4 MiB of every GPU. One that draws a desktop holds more than
  * this. */
 #define IDLE_DISPLAY_SERVER_BYTES (16 * MIB)
+/* Less than this without an owner makes a GPU not free, but is not worth an alarm. */
+#define ALARMING_OWNERLESS_BYTES (512 * MIB)
 
 /* Merges the rows of a process that is listed twice, sorts the list largest first, and sets the
  * process counts and the unattributed memory of the GPU and its MIG instances. */

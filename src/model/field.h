@@ -22,6 +22,10 @@ enum process_field {
     PROCESS_FIELD_COUNT
 };
 
+/* These are read together, by a closer look at the process. */
+#define PROCESS_FIRST_PROBED PROCESS_TREE_CPU
+#define PROCESS_LAST_PROBED PROCESS_BLOCKED_IN
+
 enum reservation_field {
 #define RESERVATION(id, ...) RESERVATION_##id,
 #include "model/fields.def"
@@ -152,6 +156,7 @@ struct field_set {
     bool host[HOST_FIELD_COUNT];
     bool gpu[GPU_FIELD_COUNT];
     bool process[PROCESS_FIELD_COUNT];
+    bool thorough; /* a short watch: probe processes in every sample, and read the kernel's log */
 };
 
 /* What it takes to say who is on each GPU and whether it is free. */

@@ -1,7 +1,6 @@
 #include "model/snapshot.h"
 
 #include "base/memory.h"
-#include "base/text.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -33,11 +32,6 @@ const char *process_title(const struct process *process)
 {
     const char *name = value_text_or(&process->values[PROCESS_NAME], NULL);
     return value_text_or(&process->values[PROCESS_COMMAND], name);
-}
-
-bool process_is_mps_server(const struct process *process)
-{
-    return text_starts_with(value_text_or(&process->values[PROCESS_NAME], ""), "nvidia-cuda-mps");
 }
 
 bool process_is_on(const struct process *process, const struct instance *instance)

@@ -60,7 +60,6 @@ void process_list_finish(struct process_list *list);
 long process_pid(const struct process *process);
 /* The command line, else the program's name, else NULL. */
 const char *process_title(const struct process *process);
-bool process_is_mps_server(const struct process *process);
 /* Whether it runs on this MIG instance. Every process is on NULL, the whole GPU. */
 bool process_is_on(const struct process *process, const struct instance *instance);
 

@@ -162,6 +162,10 @@ static void describe_process(struct value *values, const struct job *job, double
     value_set(&values[PROCESS_PARENT],
               job->story == GHOST ? 1 : (double)(job->pid - job->pid % 100));
     value_set_text(&values[PROCESS_PARENT_NAME], job->story == HEALTHY ? "torchrun" : "bash");
+    value_set(&values[PROCESS_ORPHAN], job->story == GHOST);
+    value_set(&values[PROCESS_BLOCKED_THREADS], 0);
+    value_set(&values[PROCESS_WORKERS], job->story == INPUT_BOUND ? 2 : 0);
+    value_set(&values[PROCESS_BUSY_WORKERS], job->story == INPUT_BOUND ? 2 : 0);
     value_set_missing(&values[PROCESS_MIG_INDEX], VALUE_NOT_APPLICABLE);
     value_set_missing(&values[PROCESS_CONTAINER], VALUE_NOT_APPLICABLE);
     value_set_missing(&values[PROCESS_SLURM_JOB], VALUE_NOT_APPLICABLE);

@@ -1,8 +1,10 @@
 #include "tui/dashboard.h"
 
+#include "analyze/diagnosis.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "format/status_view.h"
+#include "format/thread_view.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +32,12 @@ static void keep_last_figures(struct gpu *gpu, const struct snapshot *before)
 void dashboard_accept(struct dashboard *dashboard, struct snapshot *snapshot)
 {
     bool follows = snapshot_time(snapshot) >= snapshot_time(&dashboard->snapshot);
+    if (!follows) {
+        evidence_finish(&dashboard->evidence);
+        dashboard->diagnosed_samples = 0;
+    }
+    dashboard->evidence.recent_only = true;
+    evidence_add(&dashboard->evidence, snapshot);
     for (size_t i = 0; i < snapshot->gpu_count && follows; i++) {
         if (value_is(&snapshot->gpus[i].values[GPU_STATE], STATE_UNRESPONSIVE))
             keep_last_figures(&snapshot->gpus[i], &dashboard->snapshot);
@@ -43,6 +51,25 @@ void dashboard_accept(struct dashboard *dashboard, struct snapshot *snapshot)
     dashboard_rebuild_lines(dashboard);
 }
 
+void dashboard_diagnose(struct dashboard *dashboard)
+{
+    if (dashboard->diagnosed_samples == dashboard->evidence.samples)
+        return;
+    dashboard->diagnosed_samples = dashboard->evidence.samples;
+    findings_finish(&dashboard->findings);
+    diagnose(&dashboard->evidence, &dashboard->findings);
+}
+
+const struct process *dashboard_threaded_process(const struct dashboard *dashboard)
+{
+    int chosen = dashboard_chosen_line(dashboard);
+    if (chosen < 0 || dashboard->is_playback ||
+        (dashboard->view != VIEW_PROCESS && dashboard->view != VIEW_THREADS))
+        return NULL;
+    const struct process *process = dashboard->lines.items[chosen].process;
+    return value_is(&process->values[PROCESS_STATE], PROCESS_RUNNING) ? process : NULL;
+}
+
 void dashboard_rebuild_lines(struct dashboard *dashboard)
 {
     process_lines_build(&dashboard->lines, &dashboard->snapshot, &dashboard->settings,
@@ -53,6 +80,9 @@ void dashboard_finish(struct dashboard *dashboard)
 {
     snapshot_finish(&dashboard->snapshot);
     history_finish(&dashboard->history);
+    evidence_finish(&dashboard->evidence);
+    findings_finish(&dashboard->findings);
+    thread_list_finish(&dashboard->threads);
     free(dashboard->lines.items);
     buffer_finish(&dashboard->playback);
     buffer_finish(&dashboard->filter);
@@ -69,6 +99,9 @@ struct field_set dashboard_wanted(const struct dashboard *dashboard)
     wanted.process[PROCESS_PARENT_NAME] = true;
     history_add_fields(CHARTS_USE, &wanted);
     history_add_fields((enum chart_set)dashboard->settings.choices[SETTING_CHARTS], &wanted);
+    evidence_add_fields(&wanted, false);
+    if (dashboard->view == VIEW_PROCESS || dashboard->view == VIEW_THREADS)
+        thread_view_add_fields(&wanted);
     if (dashboard->view == VIEW_GPU)
         field_set_add_up_to(&wanted, COST_COSTLY);
     return wanted;
@@ -103,7 +136,7 @@ const char *dashboard_signal_refusal(const struct dashboard *dashboard)
         return dashboard->no_signals;
     int chosen = dashboard_chosen_line(dashboard);
     if (chosen < 0 || dashboard->gpus_have_focus || dashboard->view == VIEW_GPU ||
-        dashboard->view == VIEW_HELP)
+        dashboard->view == VIEW_FINDINGS || dashboard->view == VIEW_HELP)
         return "Select a process first.";
     const struct value *values = dashboard->lines.items[chosen].process->values;
     if (value_is(&values[PROCESS_STATE], PROCESS_GONE))

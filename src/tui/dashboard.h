@@ -2,14 +2,18 @@
  * draws it; none of that needs a terminal or a clock. */
 #pragma once
 
+#include "analyze/finding.h"
 #include "format/table.h"
+#include "model/thread.h"
 #include "tui/history.h"
 #include "tui/process_lines.h"
 
 enum view {
     VIEW_MAIN,
     VIEW_PROCESS,
+    VIEW_THREADS,
     VIEW_GPU,
+    VIEW_FINDINGS,
     VIEW_HELP
 };
 enum dialog {
@@ -33,6 +37,10 @@ struct dashboard {
     struct snapshot snapshot; /* its time is 0 until the first has come */
     struct history history;
     struct process_lines lines;
+    struct evidence evidence;
+    struct findings findings;
+    long diagnosed_samples;
+    struct thread_list threads; /* the command reads them, for the chosen process */
 
     enum view view;
     bool gpus_have_focus;
@@ -53,6 +61,10 @@ struct dashboard {
 
 /* Takes the snapshot over, and leaves it empty. */
 void dashboard_accept(struct dashboard *dashboard, struct snapshot *snapshot);
+/* Brings the findings up to date. */
+void dashboard_diagnose(struct dashboard *dashboard);
+/* The process whose threads are on screen, or NULL. */
+const struct process *dashboard_threaded_process(const struct dashboard *dashboard);
 /* After a change of the settings or the filter. */
 void dashboard_rebuild_lines(struct dashboard *dashboard);
 void dashboard_finish(struct dashboard *dashboard);

@@ -99,6 +99,10 @@ static void navigate(struct dashboard *dashboard, int key)
         navigation_toggle_view(dashboard, VIEW_GPU);
     else if (key == 'h' || key == '?' || key == PRESS_F(1))
         navigation_toggle_view(dashboard, VIEW_HELP);
+    else if (key == 'd')
+        navigation_toggle_view(dashboard, VIEW_FINDINGS);
+    else if (key == 'T' && dashboard_chosen_line(dashboard) >= 0)
+        navigation_toggle_view(dashboard, VIEW_THREADS);
     else if (key == 'n')
         navigation_search(dashboard, 1);
 }

@@ -1,9 +1,12 @@
 #include "tui/layout.h"
 
 #include "base/units.h"
+#include "format/findings_view.h"
 #include "format/holders.h"
 #include "format/notes.h"
 #include "tui/panels.h"
+
+#include <string.h>
 
 /* Rows, titles included. */
 enum {
@@ -99,6 +102,12 @@ static void draw_main(struct dashboard *dashboard, struct canvas *canvas, struct
     struct buffer notes = {0};
     for (size_t i = 0; i < dashboard->snapshot.gpu_count; i++)
         notes_add_for_gpu(&notes, &dashboard->snapshot, &dashboard->snapshot.gpus[i], &look);
+    for (size_t i = 0; i < dashboard->findings.count; i++) {
+        const struct finding *finding = &dashboard->findings.items[i];
+        /* The notes above have that one already. */
+        if (finding->severity > SEVERITY_INFO && strcmp(finding->rule, "ghost-memory") != 0)
+            findings_view_add_line(&notes, finding);
+    }
     holders_add_notes(&notes, &dashboard->snapshot, NULL, &look);
     int note_rows = canvas_put_lines(canvas, (struct rectangle){0}, 0, buffer_text(&notes));
     struct heights heights = share_out(dashboard, area.height, note_rows);
@@ -117,6 +126,7 @@ void layout_draw(struct dashboard *dashboard, struct canvas *canvas)
 {
     struct rectangle body = {0, 1, canvas->width, larger(0, canvas->height - 2)};
     bool has_snapshot = snapshot_time(&dashboard->snapshot) > 0;
+    dashboard_diagnose(dashboard);
     if (has_snapshot)
         panel_heading(dashboard, canvas);
     if (dashboard->view == VIEW_HELP)
@@ -127,6 +137,10 @@ void layout_draw(struct dashboard *dashboard, struct canvas *canvas)
                                 : "Reading the GPUs...");
     else if (dashboard->view == VIEW_GPU)
         panel_gpu_detail(dashboard, canvas, body);
+    else if (dashboard->view == VIEW_FINDINGS)
+        panel_findings(dashboard, canvas, body);
+    else if (dashboard->view == VIEW_THREADS)
+        panel_threads(dashboard, canvas, body);
     else if (dashboard->view == VIEW_PROCESS)
         panel_process_detail(dashboard, canvas, body);
     else

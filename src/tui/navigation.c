@@ -40,7 +40,7 @@ static void move_in_lines(struct dashboard *dashboard, int step)
 
 void navigation_move(struct dashboard *dashboard, int step)
 {
-    if (dashboard->view == VIEW_HELP || dashboard->view == VIEW_GPU)
+    if (dashboard->view != VIEW_MAIN && dashboard->view != VIEW_PROCESS)
         dashboard->text_scroll += step; /* the layout knows where the text ends */
     else if (dashboard->gpus_have_focus)
         navigation_choose_gpu(dashboard, dashboard->chosen_gpu + step);

@@ -39,6 +39,14 @@ static void add_hints(struct footer *footer, const struct dashboard *dashboard)
     if (dashboard->view == VIEW_HELP)
         return;
     add_hint(footer, 'h', "h", "help");
+    size_t warnings = findings_count_from(&dashboard->findings, SEVERITY_WARNING);
+    if (dashboard->view == VIEW_FINDINGS || dashboard->view == VIEW_THREADS)
+        return;
+    if (warnings > 0)
+        add_hint(footer, 'd', "d",
+                 label_printf(YELLOW "%zu warning%s", warnings, warnings == 1 ? "" : "s").text);
+    if (dashboard->view == VIEW_PROCESS && !dashboard->is_playback)
+        add_hint(footer, 'T', "T", "all threads");
     if (in_main && dashboard->filter.length > 0)
         add_hint(footer, PRESS_ESCAPE, "Esc", "no filter");
     if (dashboard_signal_refusal(dashboard) == NULL)
@@ -57,6 +65,8 @@ static void add_hints(struct footer *footer, const struct dashboard *dashboard)
         add_hint(footer, ']', "[ ]", "seek");
     if (!in_main)
         return;
+    if (warnings == 0)
+        add_hint(footer, 'd', "d", "findings");
     add_hint(footer, 's', "s", "sort");
     add_hint(footer, 'f', "f", "filter");
     add_hint(footer, '/', "/", "search");

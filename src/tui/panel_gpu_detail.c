@@ -1,4 +1,5 @@
 /* Everything about one GPU. */
+#include "analyze/phase.h"
 #include "format/cells.h"
 #include "format/gpu_rows.h"
 #include "format/holders.h"
@@ -100,6 +101,8 @@ void panel_gpu_detail(struct dashboard *dashboard, struct canvas *canvas, struct
     struct buffer text = {0};
     struct facts facts = {0};
     add_summary(&text, &dashboard->snapshot, gpu, &look);
+    facts_add(&facts, "phase", "%s",
+              phase_words(phase_now(evidence_gpu(&dashboard->evidence, gpu_index(gpu)))));
     add_figures(&facts, gpu->values, &look);
     facts_flush(&facts, &text, &look);
 

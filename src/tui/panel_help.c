@@ -13,6 +13,8 @@ static const struct entry general[] = {
     {"Tab", "go to the GPUs and back"},
     {"Enter", "open what is selected"},
     {"g", "open the charted GPU"},
+    {"d", "findings, as in doctor"},
+    {"T", "the process's threads"},
     {"z Z", "zoom out, in: 1m to 12h"},
     {"c C", "other charts: PCIe, SMs"},
     {"k F9", "signal the process"},

@@ -1,8 +1,11 @@
 /* Everything about one process on one GPU, with its own charts. */
 #include "base/clock.h"
 #include "format/cells.h"
+#include "format/thread_view.h"
 #include "tui/facts.h"
 #include "tui/panels.h"
+
+#include <string.h>
 
 enum {
     LOWEST_CHARTS = 4,
@@ -35,6 +38,22 @@ static void add_facts(struct facts *facts, const struct process_line *line, cons
         facts_add(facts, "Slurm job", "%s", values[PROCESS_SLURM_JOB].text);
 }
 
+/* The busiest, in a quarter of the screen. */
+static void add_threads(struct buffer *out, const struct dashboard *dashboard,
+                        const struct process_line *line, int height, const struct look *look)
+{
+    struct buffer text = {0};
+    thread_view_add_gpu(&text, line->gpu, line->process);
+    styled_add_wrapped(out, text.data, 2, look);
+    buffer_truncate(&text, 0);
+    if (dashboard->threads.count > 0 && dashboard->threads.pid == dashboard->chosen.pid)
+        thread_view_add_table(&text, &dashboard->threads, look);
+    char *rest = text.data;
+    for (int row = 0; row < height / 4 && *rest != '\0'; row++)
+        buffer_printf(out, "%s\n", strsep(&rest, "\n"));
+    buffer_finish(&text);
+}
+
 void panel_process_detail(const struct dashboard *dashboard, struct canvas *canvas,
                           struct rectangle area)
 {
@@ -59,6 +78,7 @@ void panel_process_detail(const struct dashboard *dashboard, struct canvas *canv
     buffer_truncate(&text, 0);
     add_facts(&facts, line, &look);
     facts_flush(&facts, &text, &look);
+    add_threads(&text, dashboard, line, area.height, &look);
     int room = area.height - used - LOWEST_CHARTS;
     int fact_rows = canvas_put_lines(
         canvas, (struct rectangle){area.x, area.y + used, area.width, room}, 0, text.data);

@@ -14,6 +14,8 @@ void panel_processes(struct dashboard *dashboard, struct canvas *canvas, struct 
 void panel_gpu_detail(struct dashboard *dashboard, struct canvas *canvas, struct rectangle area);
 void panel_process_detail(const struct dashboard *dashboard, struct canvas *canvas,
                           struct rectangle area);
+void panel_threads(struct dashboard *dashboard, struct canvas *canvas, struct rectangle area);
+void panel_findings(struct dashboard *dashboard, struct canvas *canvas, struct rectangle area);
 void panel_help(struct dashboard *dashboard, struct canvas *canvas, struct rectangle area);
 
 /* Shared by the panels. */

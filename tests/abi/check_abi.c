@@ -173,9 +173,15 @@ SAME(offsetof(nvml_gpm_query, earlier), offsetof(nvmlGpmMetricsGet_t, sample1));
 SAME(offsetof(nvml_gpm_query, later), offsetof(nvmlGpmMetricsGet_t, sample2));
 SAME(offsetof(nvml_gpm_query, metrics), offsetof(nvmlGpmMetricsGet_t, metrics));
 
+SAME(NVML_EVENT_XID, nvmlEventTypeXidCriticalError);
+SAME_SIZE(nvml_event, nvmlEventData_t);
+SAME_MEMBER(nvml_event, data, nvmlEventData_t, eventData);
+
 /* With the layouts shown to be the same, their types can stand in our signatures. */
 #define nvml_handle nvmlDevice_t
 #define nvml_gpm_sample nvmlGpmSample_t
+#define nvml_event_set nvmlEventSet_t
+#define nvml_event nvmlEventData_t
 #define nvml_pci nvmlPciInfo_t
 #define nvml_utilization nvmlUtilization_t
 #define nvml_memory_v1 nvmlMemory_t

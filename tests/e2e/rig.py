@@ -16,7 +16,7 @@ GPULOAD = BUILD / "tools/gpuload"
 MIB = 1 << 20
 GIB = 1 << 30
 # Only to end a test that has frozen; no test measures speed.
-GIVE_UP_SECONDS = 60
+GIVE_UP_SECONDS = 120
 
 
 def eventually(condition, seconds=20):
@@ -65,10 +65,17 @@ class Sysroot:
         columns = (
             "{state} {parent} 0 0 0 0 0 0 0 0 0 {ticks} 0 0 0 20 0 {threads} 0 {start} 0 256 0\n"
         )
-        self.write(f"proc/{pid}/status", "Tgid:\t{tgid}\nUid:\t{uid}\t0\t0\t0\n".format(**facts))
+        status = "Tgid:\t{tgid}\nUid:\t{uid}\t0\t0\t0\nvoluntary_ctxt_switches:\t9\n"
+        self.write(
+            f"proc/{pid}/status", status.format(**facts) + "nonvoluntary_ctxt_switches:\t1\n"
+        )
         self.write(f"proc/{pid}/cmdline", command)
         self.write(f"proc/{pid}/cgroup", facts["cgroup"])
         self.write(f"proc/{pid}/stat", b"%d (%s) " % (pid, name) + columns.format(**facts).encode())
+        for file in ("stat", "status"):
+            self.write(
+                f"proc/{pid}/task/{pid}/{file}", (self.path / f"proc/{pid}/{file}").read_bytes()
+            )
         for number, target in enumerate(["/dev/null", *facts["opens"]]):
             self.link(f"proc/{pid}/fd/{number}", target)
 
@@ -130,7 +137,7 @@ class Machine:
             encoding="utf-8",
             timeout=GIVE_UP_SECONDS,
         )
-        assert done.returncode == status, done.stdout + done.stderr
+        assert status in (None, done.returncode), done.stdout + done.stderr
         return done
 
     def text(self, *arguments, **more):

@@ -59,7 +59,7 @@ def test_the_abi_check_notices_a_mistake(tmp_path, file, right, wrong):
 
 def test_includes_point_one_way():
     for layer, allowed in BELOW.items():
-        for path in (ROOT / "src" / layer).glob("*"):
+        for path in (ROOT / "src" / layer).rglob("*.*"):
             used = set(re.findall(r'#include "(\w+)/', path.read_text()))
             assert used <= allowed | {layer}, path
 

@@ -75,6 +75,14 @@ def test_healthy_machines_raise_no_alarm_and_idle_ones_are_free(machine, root, n
     for process in machine.gpus()[0]["processes"]:
         root.process(process["pid"], name=DISPLAY_SERVERS.get(process["pid"], b"other"))
     assert "!" not in machine.text()
+    # The same figures for ten minutes.
+    machine.run("record", "r", "--count", 1, "--interval", 5)
+    header, sample = (machine.directory / "r").read_text().splitlines()
+    times = (f"2026-03-01T10:{second // 60:02}:{second % 60:02}Z" for second in range(0, 600, 5))
+    lines = [header, *(json.dumps({**json.loads(sample), "time": time}) for time in times)]
+    assert "No warning in 10 min" in machine.text(
+        "doctor", "--replay", "-", stdin="\n".join([*lines, ""])
+    )
     gpu = machine.gpus()[0]
     first = (gpu["mig_instances"] or [gpu])[0]
     assert first["availability"] == ("free" if name.endswith("idle") else "busy")
@@ -95,10 +103,10 @@ def test_nvidias_own_library_without_a_kernel_module(machine, root):
     assert "kernel module is not loaded" in done.stderr and "modprobe nvidia" in done.stderr
 
 
-def run_hardware_check(machine, smi_folder, status):
+def run_hardware_check(machine, smi_folder, status, *more):
     version = need(PEERS / "lib/libnvidia-ml.so.1").resolve().name.split(".so.")[1]
-    machine.simulate(f"driver version={version} cuda=12020", "gpu unlisted=9000", "gpu")
-    arguments = [ROOT / "tools/hardware_check.py", "--build", BUILD, "--out", "out"]
+    machine.simulate(f"driver version={version} cuda=12020", "gpu unlisted=9000", *["gpu"] * 6)
+    arguments = [ROOT / "tools/hardware_check.py", "--build", BUILD, "--out", "out", *more]
     path = f"{smi_folder}:{machine.environment['PATH']}"
     return machine.text(*arguments, program=sys.executable, status=status, PATH=path)
 
@@ -107,6 +115,7 @@ def test_the_hardware_check_passes_beside_the_real_nvidia_smi_and_says_it_is_sim
     text = run_hardware_check(machine, need(PEERS / "bin/nvidia-smi").parent, 0)
     assert text.startswith("SIMULATED, not a hardware result: GPU 1")
     assert "ok    the load is listed under its pid" in text
+    assert text.count("ok    doctor on the") == 6
     report = json.loads((machine.directory / "out/report.json").read_text())
     assert report["simulated"] and len(report["checks"]) > 60 and len(report["calls"]) > 35
 
@@ -115,4 +124,6 @@ def test_the_hardware_check_fails_when_nvidia_smi_disagrees(machine):
     liar = machine.directory / "nvidia-smi"
     liar.write_text(f'#!/bin/sh\n{need(PEERS / "bin/nvidia-smi")} "$@" | sed s/^41$/77/\n')
     liar.chmod(0o755)
-    assert "FAIL  idle temperature_celsius" in run_hardware_check(machine, machine.directory, 1)
+    assert "FAIL  idle temperature_celsius" in run_hardware_check(
+        machine, machine.directory, 1, "--no-doctor"
+    )

@@ -1,0 +1,131 @@
+/* What the rules know: a run of snapshots, boiled down in bounded memory. Set the first three
+ * members and leave the rest zero; add; diagnose at any time. */
+#pragma once
+
+#include "analyze/growth.h"
+#include "analyze/numbering.h"
+#include "analyze/pace.h"
+#include "analyze/stint.h"
+
+/* Less is within what one job's allocator or thread pool does anyway. */
+#define LEAST_LEAKED_BYTES (32 * MIB)
+#define LEAST_LEAKED_THREADS 24
+
+enum {
+    EVIDENCE_PROCESS_LIMIT = 256
+}; /* on one GPU */
+
+/* Memory over one life: a process's, or a whole GPU's where there is no process list. */
+struct memory_evidence {
+    struct trace trace;
+    struct growth growth; /* once the life has ended; see memory_evidence_growth() */
+    double bytes, peak_bytes, room_bytes;
+    struct recent_low low;
+    struct mean resting; /* the share of its life in which the GPU did next to nothing */
+    struct streak idle;
+};
+
+/* One process on one GPU. */
+struct process_evidence {
+    struct process facts; /* as first seen */
+    bool present, in_job, is_stopped, was_probed;
+    double first_time, last_time, age_seconds;
+    struct memory_evidence memory;
+    struct trace threads;
+    struct growth thread_growth; /* once it has ended */
+    struct mean idle_cpu, load;
+    double io_per_second;
+    struct streak competing;
+    struct mean competing_load;
+    bool under_mps, shares_by_agreement;
+    struct streak trespassing;
+    struct value holder; /* of the reservation that it is on */
+    double blocked_seconds, blocked_count, blocked_thread;
+    struct value blocked_in;
+};
+
+/* The moment when the memory was fullest. */
+struct pressure {
+    double share, bytes, capacity_bytes, base_bytes, time, wall_time;
+    long grower_pid, resident_pid; /* who took it there, and who had been working before */
+    double grower_bytes;
+    bool was_working;
+    long samples_back_down;
+};
+
+struct fault_evidence {
+    enum gpu_state state; /* the latest trouble */
+    struct value detail;
+    bool persists;
+    long unreadable_samples;
+    struct streak erring;
+    double xid, xid_time;
+    double first_uncorrected, uncorrected, first_corrected, corrected;
+    long narrow_samples, loaded_samples;
+    double width, widest;
+    double throttled_seconds, clocked_seconds;
+    long throttled_samples;
+    bool has_reasons;
+    unsigned reasons;
+    struct mean throttled_clock_percent, throttled_celsius;
+};
+
+struct ghost_evidence {
+    struct streak streak;
+    double bytes;
+    long gone_pid;
+    bool is_natural; /* MPS, or memory that Linux manages */
+    struct process_list suspects;
+};
+
+struct gpu_evidence {
+    int index;
+    struct value name;
+    long samples;
+    bool is_split, lists_processes, has_load, has_power, has_memory, was_held, is_held;
+    enum availability availability;
+
+    struct process_evidence *processes;
+    size_t process_count;
+    struct memory_evidence memory;
+    struct stint stint, longest_stint;
+    struct mean recent[GAUGE_GPU_COUNT];
+    struct pressure pressure;
+    struct streak spinning;
+    struct mean spinning_watts;
+    bool spins_without_traffic;
+    double power_limit_watts, peak_watts;
+    struct ghost_evidence ghost;
+    struct fault_evidence faults;
+};
+
+struct evidence {
+    bool untimed;                               /* the snapshots' times only count them */
+    bool recent_only;                           /* for a live view: what is over does not count */
+    const struct cuda_environment *environment; /* our own, if it bears on these GPUs; or NULL */
+
+    bool has_job, job_failed, in_container, in_wsl;
+    long samples;
+    struct pace pace;
+    double first_wall_time, wall_time;
+    struct snapshot first; /* kept only with an environment */
+    struct gpu_evidence *gpus;
+    size_t gpu_count;
+};
+
+/* Adds the fields that the rules use; `thorough` is for a short watch. */
+void evidence_add_fields(struct field_set *wanted, bool thorough);
+
+void evidence_add(struct evidence *evidence, const struct snapshot *snapshot);
+/* Forgets what it has seen, and can be used again. */
+void evidence_finish(struct evidence *evidence);
+
+struct growth memory_evidence_growth(const struct memory_evidence *memory);
+
+/* The one to judge the GPU by. */
+const struct stint *evidence_stint(const struct evidence *evidence, const struct gpu_evidence *gpu);
+/* Each is NULL if there is none. */
+const struct gpu_evidence *evidence_gpu(const struct evidence *evidence, int index);
+const struct process_evidence *evidence_process(const struct gpu_evidence *gpu, long pid);
+/* Whether the two are one process, or parts of one job as far as their family tells. */
+bool evidence_same_job(const struct process_evidence *one, const struct process_evidence *other);

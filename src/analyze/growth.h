@@ -1,0 +1,24 @@
+/* Whether a figure keeps growing, in bounded memory over any length of time. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Its lows and highs, in buckets that widen as it goes on. Start from {0}. */
+struct trace {
+    double start, bucket_seconds;
+    int count;
+    struct trace_bucket *buckets;
+};
+
+void trace_add(struct trace *trace, double time, double value);
+void trace_finish(struct trace *trace);
+
+struct growth {
+    double seconds; /* 0 if there is none */
+    double from, to, per_second;
+};
+
+/* The longest stretch up to the end over which its floor rose steadily by at least `least`. Warm-up
+ * flattens, an allocator takes few steps and a sawtooth keeps its floor, so none of them counts.
+ * With `has_ended`, a fall at the very end is the program's exit. */
+struct growth trace_growth(const struct trace *trace, double least, bool has_ended);

@@ -1,0 +1,68 @@
+#include "analyze/rules/rules.h"
+
+/* A large job's memory takes a moment to come back after it ends. */
+#define LASTING_SECONDS 3.0
+
+enum {
+    NAMED_SUSPECTS = 4
+};
+
+static void name_suspects(struct finding *finding, const struct process_list *suspects)
+{
+    struct buffer pids = {0};
+    for (size_t i = 0; i < suspects->count; i++) {
+        buffer_printf(&pids, "%s%ld", i > 0 ? "," : "", process_pid(&suspects->items[i]));
+        if (i >= NAMED_SUSPECTS)
+            continue;
+        finding_say(finding, "%s", i > 0 ? ", " : " The device is open in ");
+        finding_say_process(finding, &suspects->items[i]);
+        if (value_is(&suspects->items[i].values[PROCESS_ORPHAN], true))
+            finding_say(finding, ", a fork whose parent has ended");
+    }
+    if (suspects->count > NAMED_SUSPECTS)
+        finding_say(finding, " and %zu more", suspects->count - NAMED_SUSPECTS);
+    finding_say(finding, ".");
+    finding_cite_text(finding, "suspect_pids", buffer_text(&pids));
+    buffer_finish(&pids);
+}
+
+void rule_ghost_memory(const struct evidence *evidence, const struct gpu_evidence *gpu,
+                       struct findings *findings)
+{
+    const struct ghost_evidence *ghost = &gpu->ghost;
+    if (ghost->streak.samples == 0 || gpu->faults.persists ||
+        (ghost->streak.seconds < LASTING_SECONDS && ghost->streak.samples < gpu->samples))
+        return;
+    bool is_hidden = evidence->in_container || evidence->in_wsl,
+         is_natural = ghost->is_natural && ghost->gone_pid == 0;
+    struct finding *finding = finding_add(
+        findings, is_hidden || is_natural ? SEVERITY_INFO : SEVERITY_WARNING, gpu, NULL);
+    struct label size = units_bytes(ghost->bytes);
+    finding_cite(finding, "bytes", ghost->bytes);
+    finding_cite_span(finding, evidence, ghost->streak.seconds);
+    if (is_hidden) {
+        finding_say(finding, "%s is in use, owner not visible from %s.", size.text,
+                    evidence->in_wsl ? "WSL" : "this container");
+        finding_advise(finding, "This is no fault. Look from %s to see whose it is.",
+                       evidence->in_wsl ? "Windows" : "the host");
+        return;
+    }
+    if (ghost->gone_pid != 0) {
+        finding_say(finding, "%s is held for pid %ld, which no longer exists.", size.text,
+                    ghost->gone_pid);
+        finding_cite(finding, "gone_pid", (double)ghost->gone_pid);
+    } else {
+        finding_say(finding, "%s is held by no listed process.", size.text);
+    }
+    if (ghost->suspects.count > 0)
+        name_suspects(finding, &ghost->suspects);
+    if (is_natural)
+        finding_advise(finding,
+                       "This is usual under MPS, and where Linux manages the GPU's memory.");
+    else if (ghost->suspects.count > 0)
+        finding_advise(finding, "Workers that outlive a job keep its memory. Their owner can end "
+                                "them with `gpuwhy clean`.");
+    else
+        finding_advise(finding, "No process that you may inspect has the device open. `sudo gpuwhy "
+                                "doctor` sees everyone's.");
+}

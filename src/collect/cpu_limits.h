@@ -1,0 +1,15 @@
+/* What bounds a process's CPU: its cgroup's quota, and the CPUs that it may run on. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct cpu_quota {
+    double cores; /* NAN without a quota */
+    double periods, throttled_periods;
+};
+
+/* The tightest on the way up from its cgroup, of version 1 or 2. */
+struct cpu_quota cpu_limits_quota(struct buffer *scratch, long pid);
+
+/* NAN if unknown. */
+double cpu_limits_allowed(struct buffer *scratch, long pid);

@@ -1,0 +1,176 @@
+#include "format/findings_view.h"
+
+#include "base/word_list.h"
+#include "format/html.h"
+
+#include <string.h>
+
+enum {
+    INDENT = 2,
+    TITLE_WIDTH = 60
+};
+
+static const char *style_of(enum severity severity)
+{
+    static const char *const styles[] = {CYAN, YELLOW, BOLD_RED};
+    return styles[severity];
+}
+
+static void add_subject(struct buffer *out, const struct finding *finding, int title_width,
+                        const struct look *look)
+{
+    if (finding->gpu != NO_GPU)
+        buffer_printf(out, "GPU %d", finding->gpu);
+    if (process_pid(&finding->process) == 0)
+        return;
+    buffer_printf(out, ", pid %ld", process_pid(&finding->process));
+    if (process_title(&finding->process) == NULL || title_width < 1)
+        return;
+    buffer_add(out, " (");
+    styled_add_cut(out, process_title(&finding->process), title_width, look);
+    buffer_add(out, ")");
+}
+
+static void add_paragraph(struct buffer *out, const char *style, const struct buffer *text,
+                          const struct look *look)
+{
+    struct buffer line = {0};
+    buffer_printf(&line, "%*s%s%s", INDENT, "", style, buffer_text(text));
+    styled_add_wrapped(out, line.data, INDENT, look);
+    buffer_finish(&line);
+}
+
+void findings_view_add(struct buffer *out, const struct findings *findings, const struct look *look)
+{
+    for (const struct finding *finding = findings->items;
+         finding < findings->items + findings->count; finding++) {
+        struct buffer line = {0};
+        buffer_printf(&line, "%s%s" PLAIN "  " BOLD "%s" PLAIN "  ", style_of(finding->severity),
+                      severity_name(finding->severity), finding->rule);
+        int room = look->width - styled_width(line.data) - (int)strlen("GPU 00, pid 0000000 ()");
+        add_subject(&line, finding, room < TITLE_WIDTH ? room : TITLE_WIDTH, look);
+        buffer_add(out, "\n");
+        styled_add_wrapped(out, line.data, INDENT, look);
+        add_paragraph(out, PLAIN, &finding->message, look);
+        add_paragraph(out, GREEN, &finding->advice, look);
+        buffer_finish(&line);
+    }
+}
+
+void findings_view_add_line(struct buffer *out, const struct finding *finding)
+{
+    buffer_printf(out, "%s! ", style_of(finding->severity));
+    add_subject(out, finding, 0, NULL);
+    buffer_printf(out, "%s%s: " PLAIN "%s\n", finding->gpu != NO_GPU ? ": " : "", finding->rule,
+                  buffer_text(&finding->message));
+}
+
+static void add_once(struct word_list *list, const char *word)
+{
+    if (!word_list_has(list, word))
+        word_list_add(list, word);
+}
+
+static void add_words(struct buffer *out, const char *lead, const struct word_list *list,
+                      const char *separator)
+{
+    for (size_t i = 0; i < list->count; i++)
+        buffer_printf(out, "%s%s", i > 0 ? separator : lead, list->items[i]);
+}
+
+static void add_doubt(struct buffer *out, const struct findings *findings, const char *reason)
+{
+    struct word_list rules = {0}, gpus = {0};
+    double seconds = 0;
+    for (const struct doubt *doubt = findings->doubts;
+         doubt < findings->doubts + findings->doubt_count; doubt++) {
+        if (strcmp(doubt->reason, reason) != 0)
+            continue;
+        add_once(&rules, doubt->rule);
+        add_once(&gpus, label_printf("%d", doubt->gpu).text);
+        seconds = fmax(seconds, doubt->watch_seconds);
+    }
+    add_words(out, "Not judged on GPU ", &gpus, ",");
+    buffer_printf(out, ", as %s", reason);
+    add_words(out, ": ", &rules, ", ");
+    if (seconds > 0)
+        buffer_printf(out, ". That takes %.0f s or more", seconds);
+    buffer_add(out, ".\n");
+    word_list_finish(&rules);
+    word_list_finish(&gpus);
+}
+
+void findings_view_add_doubts(struct buffer *out, const struct findings *findings)
+{
+    struct word_list reasons = {0};
+    for (size_t i = 0; i < findings->doubt_count; i++)
+        add_once(&reasons, findings->doubts[i].reason);
+    for (size_t i = 0; i < reasons.count; i++)
+        add_doubt(out, findings, reasons.items[i]);
+    word_list_finish(&reasons);
+}
+
+static json_t *encode_value(const struct value *value)
+{
+    if (value->is_text)
+        return json_string(value->text);
+    double rounded = round(100 * value->number) / 100;
+    return rounded == floor(rounded) && fabs(rounded) < 1e15 ? json_integer((json_int_t)rounded)
+                                                             : json_real(rounded);
+}
+
+static json_t *encode(const struct finding *finding)
+{
+    json_t *evidence = json_object();
+    for (size_t i = 0; i < finding->citation_count; i++)
+        json_object_set_new(evidence, finding->citations[i].name,
+                            encode_value(&finding->citations[i].value));
+    long pid = process_pid(&finding->process);
+    return json_pack("{ss ss so so ss? ss? ss so ss}", "rule", finding->rule, "severity",
+                     severity_name(finding->severity), "gpu",
+                     finding->gpu != NO_GPU ? json_integer(finding->gpu) : json_null(), "pid",
+                     pid != 0 ? json_integer(pid) : json_null(), "user",
+                     value_text_or(&finding->process.values[PROCESS_USER], NULL), "command",
+                     process_title(&finding->process), "message", buffer_text(&finding->message),
+                     "evidence", evidence, "advice", buffer_text(&finding->advice));
+}
+
+void findings_view_set_json(json_t *document, const struct findings *findings)
+{
+    json_t *found = json_array(), *doubts = json_array();
+    for (size_t i = 0; i < findings->count; i++)
+        json_array_append_new(found, encode(&findings->items[i]));
+    for (const struct doubt *doubt = findings->doubts;
+         doubt < findings->doubts + findings->doubt_count; doubt++)
+        json_array_append_new(doubts,
+                              json_pack("{ss si ss so}", "rule", doubt->rule, "gpu", doubt->gpu,
+                                        "reason", doubt->reason, "watch_seconds",
+                                        doubt->watch_seconds > 0
+                                            ? json_integer((json_int_t)doubt->watch_seconds)
+                                            : json_null()));
+    json_object_set_new(document, "findings", found);
+    json_object_set_new(document, "not_judged", doubts);
+}
+
+void findings_view_add_html(struct buffer *out, const struct findings *findings)
+{
+    if (findings->count == 0)
+        return;
+    buffer_add(out, "<section><h2>Findings</h2>\n");
+    for (const struct finding *finding = findings->items;
+         finding < findings->items + findings->count; finding++) {
+        struct buffer subject = {0};
+        add_subject(&subject, finding, TITLE_WIDTH, &(struct look){.unicode = true});
+        const char *severity = severity_name(finding->severity);
+        buffer_printf(out, "<article class=\"%s\"><h3><mark>%s</mark> %s <small>", severity,
+                      severity, finding->rule);
+        html_add_text(out, buffer_text(&subject));
+        buffer_add(out, "</small></h3>\n<div>");
+        html_add_text(out, buffer_text(&finding->message));
+        buffer_add(out, "</div><p>");
+        html_add_text(out, buffer_text(&finding->advice));
+        buffer_add(out, "</p></article>\n");
+        buffer_finish(&subject);
+    }
+    buffer_add(out, "</section>\n");
+}

@@ -1,0 +1,21 @@
+/* Programs that are known by name, and get special treatment. */
+#pragma once
+
+#include "model/snapshot.h"
+
+bool role_is_display_server(const struct process *process);
+bool role_is_mps_server(const struct process *process);
+
+/* Monitors and NVIDIA's daemons keep every GPU open and allocate nothing. The name is the kernel's,
+ * of at most 15 bytes. */
+bool role_is_bystander_name(const char *name);
+
+/* What `clean` never touches: any of those above, also when run through an interpreter. */
+bool role_is_protected(const struct process *process);
+
+/* Servers of models take their memory at the start, and then wait for requests. */
+bool role_is_model_server(const struct process *process);
+
+/* Whether processes with this one's parent are the ranks of one job, and not just started from one
+ * shell. */
+bool role_has_launcher(const struct process *process);

@@ -1,0 +1,22 @@
+/* The chosen process's threads. */
+#include "format/thread_view.h"
+#include "tui/panels.h"
+
+void panel_threads(struct dashboard *dashboard, struct canvas *canvas, struct rectangle area)
+{
+    struct look look = canvas_look(canvas, area.width);
+    const struct thread_list *threads = &dashboard->threads;
+    struct buffer text = {0};
+    if (threads->count > 0 && threads->pid == dashboard->chosen.pid) {
+        thread_view_add_heading(&text, &dashboard->snapshot, threads, &look);
+        thread_view_add_table(&text, threads, &look);
+        buffer_add(&text, "\n");
+    } else {
+        buffer_add(&text, dashboard->is_playback ? "Threads are not recorded.\n\n"
+                                                 : "Its threads cannot be read.\n\n");
+    }
+    thread_view_add_profilers(&text, thread_view_find(&dashboard->snapshot, dashboard->chosen.pid),
+                              &look);
+    panel_put_text(dashboard, canvas, area, text.data);
+    buffer_finish(&text);
+}

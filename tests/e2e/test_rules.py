@@ -1,0 +1,205 @@
+"""The rules, on recordings and logs whose answer is known."""
+
+import json
+import sys
+from random import Random
+
+import pytest
+from rig import GIB, GPUWHY, MIB, ROOT, SHARED
+
+sys.path.insert(0, str(ROOT / "tools"))
+from score import faulty, healthy, real_logs  # noqa: E402
+from score.recording import Scene, record  # noqa: E402
+
+
+def scene(seconds=600, interval=2):
+    made = Scene(Random(1))
+    made.seconds, made.interval, made.total, made.limit, made.level = (
+        seconds,
+        interval,
+        81559,
+        700,
+        30000,
+    )
+    return made
+
+
+def doctor(machine, text, *options):
+    done = machine.run("doctor", "--json", "--replay", "-", *options, stdin=text, status=None)
+    answer = json.loads(done.stdout)
+    warns = any(finding["severity"] != "info" for finding in answer["findings"])
+    assert done.returncode == (3 if warns else 0)
+    return answer
+
+
+def judge(machine, made, moment):
+    findings = doctor(machine, record(made, moment, 0, made.seconds))["findings"]
+    assert all(
+        finding["message"] and finding["advice"] and finding["evidence"] for finding in findings
+    )
+    return {finding["rule"]: finding for finding in findings}
+
+
+def warnings(found):
+    return {rule for rule, finding in found.items() if finding["severity"] != "info"}
+
+
+@pytest.mark.parametrize("kind", faulty.KINDS, ids=lambda kind: kind.__name__)
+def test_each_fault_is_found(machine, kind):
+    made = Scene(Random(f"{kind.__name__} 0"))
+    found = judge(machine, made, kind(made))
+    rule = faulty.KINDS[kind]
+    assert rule in found and warnings(found) == {rule} - {"underfilled"}
+
+
+@pytest.mark.parametrize("kind", healthy.KINDS, ids=lambda kind: kind.__name__)
+def test_a_healthy_job_raises_no_warning(machine, kind):
+    for seed in range(2):
+        made = Scene(Random(f"{kind.__name__} {seed}"))
+        assert not warnings(judge(machine, made, kind(made)))
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="the real logs are not beside this checkout")
+def test_no_real_log_has_a_leak_or_a_warning_until_a_leak_is_added(machine):
+    for path, options in real_logs.logs(SHARED / "logs"):
+        answer = json.loads(machine.text("doctor", "--json", "--replay", path, *options))
+        assert "memory-leak" not in {finding["rule"] for finding in answer["findings"]}
+    (stretch,) = real_logs.stretches(GPUWHY, SHARED / "logs/v100-banner-3h.csv", [])
+    for text in real_logs.with_leaks(stretch):
+        assert doctor(machine, text)["findings"][0]["rule"] == "memory-leak"
+
+
+@pytest.mark.parametrize("leap", [0, 9000])
+def test_a_leak_has_its_rate_and_the_time_until_full(machine, leap):
+    made = scene()
+    leak = judge(
+        machine, made, lambda now: [made.gpu([made.training(now, 5 * now + leap * (now > 300))])]
+    )["memory-leak"]
+    assert leak["evidence"]["bytes_per_minute"] == pytest.approx(300 * MIB, rel=0.03)
+    assert leak["evidence"]["seconds_until_full"] == pytest.approx(
+        (81559 - 33508 - leap) / 5, rel=0.04
+    )
+    assert (leak["pid"], leak["gpu"], leak["severity"]) == (100, 0, "warning")
+
+
+def test_a_leak_is_still_told_after_it_has_killed_its_job(machine):
+    made = scene()
+    found = judge(
+        machine, made, lambda now: [made.gpu([made.training(now, 100 * now)] * (now < 500))]
+    )
+    assert "would have been full" in found["memory-leak"]["message"]
+
+
+def test_a_short_watch_says_what_it_cannot_judge_and_for_how_long_to_watch(machine):
+    made = scene(10, 1)
+    text = record(made, lambda now: [made.gpu([made.process(100, 9000 + 20 * now, 95)])], 0, 10)
+    answer = doctor(machine, text)
+    leak = next(doubt for doubt in answer["not_judged"] if doubt["rule"] == "memory-leak")
+    assert not answer["findings"] and leak["watch_seconds"] == 120 and "rising" in leak["reason"]
+
+
+def test_the_memorys_peak_names_who_grew(machine):
+    made = scene()
+    spike = judge(machine, made, faulty.spike(made))["memory-spike"]
+    assert "The job itself" in spike["message"] and spike["evidence"]["before_bytes"] < 31 * GIB
+    full = judge(machine, made, faulty.filling_neighbour(made))["memory-nearly-full"]
+    assert (full["pid"], full["evidence"]["neighbour_pid"]) == (200, 100)
+
+
+def test_a_hang_is_one_finding_that_names_the_rank_that_differs(machine):
+    made = scene()
+
+    def moment(now):
+        quiet = {"parent_name": "torchrun", "io_bytes_per_second": 0}
+        spin = {"memory_busy_percent": 0, "power_watts": 120}
+        return [
+            made.gpu([made.process(100 + i, 9000, 100 * (i != 2), **quiet)], i, 0, **spin)
+            for i in range(4)
+        ]
+
+    findings = doctor(machine, record(made, moment, 0, 100))["findings"]
+    (hang,) = [finding for finding in findings if finding["rule"] == "suspected-hang"]
+    assert hang["evidence"]["differing_gpu"] == 2 and "pid 102" in hang["message"]
+
+
+@pytest.mark.parametrize(
+    "cause, facts",
+    [
+        ("workers", {"busy_worker_count": 8}),
+        ("disk", {"disk_wait_percent": 60}),
+        ("network", {"network_wait_percent": 60}),
+        ("cpu_quota", {"cpu_throttled_percent": 70, "cpu_quota_cores": 2, "busy_worker_count": 8}),
+        ("few_cpus", {"allowed_cpu_count": 2, "tree_cpu_percent": 198}),
+        ("one_thread", {"busiest_thread_percent": 99}),
+        ("unknown", {"busiest_thread_percent": 10}),
+    ],
+)
+def test_waiting_in_bursts_is_given_its_cause(machine, cause, facts):
+    made = scene(120, 1)
+    found = judge(
+        machine,
+        made,
+        lambda now: [made.gpu([made.process(100, 9000, 95 * (now % 5 == 0), **facts)])],
+    )
+    evidence = found["input-bound"]["evidence"]
+    assert (evidence["cause"], evidence["period_seconds"], evidence["waiting_percent"]) == (
+        cause,
+        5,
+        80,
+    )
+
+
+@pytest.mark.parametrize(
+    "facts, severity", [({}, "warning"), ({"name": "VLLM::EngineCor"}, "info")]
+)
+def test_an_hour_of_idleness_is_a_warning_except_in_a_model_server(machine, facts, severity):
+    made = scene(3600, 30)
+    idle = judge(machine, made, lambda now: [made.gpu([made.process(100, 9000, 0, **facts)])])[
+        "idle-holder"
+    ]
+    assert (idle["severity"], idle["user"], idle["evidence"]["seconds"]) == (severity, "one", 3600)
+
+
+@pytest.mark.parametrize(
+    "phase, load, figures",
+    [
+        ("waiting", 0, {}),
+        ("computing", 99, {"memory_busy_percent": 11}),
+        ("transferring", 5, {"pcie_rx_bytes_per_second": 9e9}),
+        ("bandwidth_bound", 99, {"dram_bandwidth_percent": 85}),
+        ("gaps", 45, {}),
+    ],
+)
+def test_each_phase_is_named(machine, phase, load, figures):
+    made = scene(10, 1)
+    text = record(
+        made,
+        lambda now: [made.gpu([made.process(100, 9000, load)], **figures), made.gpu([], 1)],
+        0,
+        10,
+    )
+    assert [gpu["phase"] for gpu in doctor(machine, text)["gpus"]] == [phase, "free"]
+
+
+def test_a_report_has_the_same_findings_in_every_form_and_only_the_jobs(machine):
+    made = scene()
+
+    def moment(now):
+        leaking = made.training(now, 5 * now, command="python <script>\033.py")
+        return [made.gpu([leaking]), made.gpu([made.process(200, 900 + 5 * now, 95, uid=7)], 1)]
+
+    (machine.directory / "r").write_text(record(made, moment, 0, 600))
+    assert [f["pid"] for f in json.loads(machine.text("report", "r", "--json"))["findings"]] == [
+        100,
+        200,
+    ]
+    text = machine.text("report", "r", "--pid", 100, "--html", "page")
+    assert text.count("warning  memory-leak") == 1 and "\033" not in text
+    assert "Mostly: computing" in text and "peak memory 41% (below 80-95)" in text
+    page = (machine.directory / "page").read_text()
+    assert "memory-leak" in page and "<script>" not in page
+    for options in (("--id", 1), ("--user", 7)):
+        assert [
+            f["pid"]
+            for f in doctor(machine, (machine.directory / "r").read_text(), *options)["findings"]
+        ] == [200]

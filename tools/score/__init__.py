@@ -1,0 +1,1 @@
+"""Scores the rules of `gpuwhy doctor` on jobs whose answer is known."""
