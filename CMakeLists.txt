@@ -38,6 +38,10 @@ find_package(Threads REQUIRED)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/src/cmd/main\\.c$")
 add_library(core STATIC ${core_sources})
+# Code that runs once for each sample, or less, costs more in pages than in cycles.
+set(cold_sources ${core_sources})
+list(FILTER cold_sources INCLUDE REGEX "/src/(cmd|collect|format|lease|analyze/rules)/")
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
 target_include_directories(core PUBLIC src)
 target_link_libraries(core PUBLIC ${JANSSON} ${EVENT} ${CURSES} ${TERMINFO}
                       Threads::Threads ${CMAKE_DL_LIBS} m)
@@ -49,6 +53,7 @@ endif()
 
 add_executable(gpuwhy src/cmd/main.c)
 target_link_libraries(gpuwhy PRIVATE core)
+target_link_options(gpuwhy PRIVATE -Wl,--gc-sections)
 install(TARGETS gpuwhy)
 
 if(GPUWHY_FUZZ)

@@ -33,7 +33,8 @@ void evidence_add_fields(struct field_set *wanted, bool thorough)
     for (size_t i = 0; i < COUNT_OF(closely) && thorough; i++)
         wanted->gpu[closely[i]] = true;
     wanted->process[PROCESS_UTILIZATION] = wanted->process[PROCESS_PARENT_NAME] = true;
-    wanted->process[PROCESS_CONTAINER] = wanted->process[PROCESS_ORPHAN] = true;
+    wanted->process[PROCESS_CONTAINER] |= thorough;
+    wanted->process[PROCESS_ORPHAN] |= thorough;
     wanted->process[PROCESS_FIRST_PROBED] = true;
     wanted->host[HOST_CPU] = wanted->host[HOST_CPU] || thorough;
     wanted->thorough = thorough;

@@ -134,6 +134,8 @@ void job_watch_start(struct job_watch *watch)
     /* A job that is not our child will not tell us its CPU time when it ends. */
     if (watch->root_pid != getpid())
         watch->wanted.process[PROCESS_CPU] = watch->wanted.process[PROCESS_HOST_MEMORY] = true;
+    /* Whether company on a reserved GPU may be the holder's own depends on it. */
+    watch->wanted.process[PROCESS_CONTAINER] |= watch->observe != NULL;
     watch->wanted.process[PROCESS_COMMAND] = GIVEN(options, COMMAND_LINES);
     struct sampler_options sampling = {.wanted = watch->wanted,
                                        .selection = &options->selection,

@@ -31,6 +31,7 @@ struct nvml_device {
     struct nvml_process_load load;
     struct nvml_rings rings;
     struct nvml_xids xids;
+    size_t process_count; /* in the sample before */
     struct pid_set accounted;
 };
 
@@ -161,8 +162,11 @@ static nvml_status read_everything(struct nvml_device *device, const struct fiel
     if (values[GPU_MEMORY_TOTAL].status == VALUE_FAILED &&
         values[GPU_PROCESS_COUNT].status == VALUE_FAILED)
         return NVML_UNKNOWN;
-    /* Events queue up, so a long watch need not ask often. */
-    if (wanted->gpu[GPU_XID] && (slow_due || wanted->thorough || !device->xids.started))
+    /* Events queue up, so a long watch need ask only now and then, and when a process has left. */
+    bool has_changed =
+        !device->xids.started || device->gpu.processes.count != device->process_count;
+    device->process_count = device->gpu.processes.count;
+    if (wanted->gpu[GPU_XID] && (slow_due || wanted->thorough || has_changed))
         nvml_xids_read(&device->xids, &device->target, wanted->thorough);
     nvml_rings_read(&device->rings, &device->target, wanted->gpu);
     nvml_gpm_read(&device->gpm, &device->target, wanted->gpu);

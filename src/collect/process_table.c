@@ -222,10 +222,13 @@ static void verify_entries(struct process_table *table, bool translated)
     }
 }
 
-static void read_parent_name(struct process_table *table, struct value *values)
+static void read_parent_name(struct process_table *table, struct value *values,
+                             const struct value *sibling)
 {
     struct procfs_stat parent;
-    if (procfs_read_stat(&table->scratch, (long)values[PROCESS_PARENT].number, &parent))
+    if (sibling != NULL && value_equal(&sibling[PROCESS_PARENT], &values[PROCESS_PARENT]))
+        value_copy(&values[PROCESS_PARENT_NAME], &sibling[PROCESS_PARENT_NAME]);
+    else if (procfs_read_stat(&table->scratch, (long)values[PROCESS_PARENT].number, &parent))
         value_set_bytes(&values[PROCESS_PARENT_NAME], parent.name, parent.name_length);
     else
         value_set_missing(&values[PROCESS_PARENT_NAME], VALUE_HIDDEN);
@@ -243,7 +246,8 @@ static void read_slow_fields(struct process_table *table, const struct field_set
         due[count++] = &entry->process;
         if (wanted->process[PROCESS_PARENT_NAME] &&
             entry->process.values[PROCESS_PARENT_NAME].status == VALUE_NOT_ASKED)
-            read_parent_name(table, entry->process.values);
+            read_parent_name(table, entry->process.values,
+                             count > 1 ? due[count - 2]->values : NULL);
         if (wanted->process[PROCESS_ORPHAN])
             value_set(&entry->process.values[PROCESS_ORPHAN],
                       entry->is_fork &&

@@ -50,7 +50,8 @@ static void note_unexplained(struct notes *notes, const struct instance *instanc
         add_note(notes, false, index, "%s is no process's; Linux may use this memory as cache.",
                  size.text);
     else
-        add_note(notes, true, index, "%s is held by no listed process.", size.text);
+        add_note(notes, true, index, "%s is held by no listed process. Run `gpuwhy doctor`.",
+                 size.text);
 }
 
 static void note_gone(struct notes *notes)
@@ -86,7 +87,7 @@ static void note_suspects(const struct notes *notes)
         }
         if (list->count > NAMED_SUSPECTS)
             buffer_printf(&line, " and %zu more", list->count - NAMED_SUSPECTS);
-        buffer_add(&line, ". Run `gpuwhy doctor`.");
+        buffer_add(&line, ".");
     }
     styled_add_wrapped(notes->out, line.data, INDENT, notes->look);
     buffer_finish(&line);

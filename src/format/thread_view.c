@@ -47,7 +47,7 @@ void thread_view_add_table(struct buffer *out, const struct thread_list *threads
 {
     static const struct column columns[] = {
         {"TID", .right_aligned = true},
-        {"NAME", .least_width = 8},
+        {"NAME"},
         {"ROLE", .drop_order = 4},
         {"STATE", .drop_order = 5},
         {"CPU", .right_aligned = true},

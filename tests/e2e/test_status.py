@@ -40,7 +40,7 @@ def test_the_view_at_80_columns(server):
         "  1  H100 80GB  41°C   70 W    0%       0%  █▏       11.0/79.6  ? 11.0G",
         "  2  H100 80GB  41°C   70 W    0%       0%            0.0/79.6  free",
         "  3  H100 80GB  41°C   70 W    0%       0%  ▏         1.0/79.6  root 1.0G",
-        "! GPU 1: 11.0 GiB is held by no listed process.",
+        "! GPU 1: 11.0 GiB is held by no listed process. Run `gpuwhy doctor`.",
         "  To see who has it open: sudo gpuwhy doctor",
     ]
     assert row_of(server.text(), 0).endswith("54321 25.0G, root 20.0G")
