@@ -33,9 +33,17 @@ nvml_status call_begin_device(const char *name, nvml_handle handle, struct devic
             return failure;                                                                        \
     } while (0)
 
+#define PLAIN_GETTER(function, key)                                                                \
+    nvml_status function(nvml_handle handle, unsigned *number)                                     \
+    {                                                                                              \
+        BEGIN_DEVICE(handle);                                                                      \
+        return device_unsigned(&device, key, number);                                              \
+    }
+
 /* A key of the GPU at this moment. MIG instances have none of these. */
 nvml_status device_number(const struct device *device, const char *key, double *number);
 nvml_status device_unsigned(const struct device *device, const char *key, unsigned *number);
+nvml_status device_milliwatts(const struct device *device, const char *key, unsigned *milliwatts);
 bool device_is_split(const struct device *device);
 /* An instance's own line, or the GPU's. */
 struct record device_record(const struct device *device);

@@ -63,7 +63,9 @@ nvml_status nvmlDeviceGetPciInfo_v3(nvml_handle handle, nvml_pci *pci)
     BEGIN_DEVICE(handle);
     const char *given = record_text(device.gpu->record, "bus_id");
     struct label made = label_printf("00000000:%02X:00.0", (device.index + 1) % 256);
-    *pci = (nvml_pci){.device_id = 0x233010DE, .subsystem_id = 0x16C110DE};
+    *pci = (nvml_pci){
+        .device_id = (unsigned)record_number(device.gpu->record, "device_id", 0x233010DE),
+        .subsystem_id = (unsigned)record_number(device.gpu->record, "subsystem_id", 0x16C110DE)};
     RETURN_ON_FAILURE(call_copy_text(pci->bus_id, sizeof pci->bus_id, given ? given : made.text));
     char *rest;
     pci->domain = (unsigned)strtoul(pci->bus_id, &rest, 16);
@@ -123,7 +125,7 @@ nvml_status nvmlDeviceGetMigMode(nvml_handle handle, unsigned *current, unsigned
 {
     BEGIN_DEVICE(handle);
     RETURN_ON_FAILURE(device_unsigned(&device, "mig", current));
-    *pending = *current;
+    *pending = (unsigned)record_number(device.gpu->record, "mig_pending", *current);
     return NVML_OK;
 }
 

@@ -6,13 +6,6 @@
 
 #define PCIE_CALL_SECONDS 0.02
 
-#define PLAIN_GETTER(function, key)                                                                \
-    nvml_status function(nvml_handle handle, unsigned *number)                                     \
-    {                                                                                              \
-        BEGIN_DEVICE(handle);                                                                      \
-        return device_unsigned(&device, key, number);                                              \
-    }
-
 PLAIN_GETTER(nvmlDeviceGetNumGpuCores, "cores")
 PLAIN_GETTER(nvmlDeviceGetNumaNodeId, "numa_node")
 PLAIN_GETTER(nvmlDeviceGetFanSpeed, "fan")
@@ -56,10 +49,7 @@ nvml_status nvmlDeviceGetPowerUsage(nvml_handle handle, unsigned *milliwatts)
 nvml_status nvmlDeviceGetEnforcedPowerLimit(nvml_handle handle, unsigned *milliwatts)
 {
     BEGIN_DEVICE(handle);
-    double watts;
-    RETURN_ON_FAILURE(device_number(&device, "power_limit", &watts));
-    *milliwatts = (unsigned)llround(watts * 1000);
-    return NVML_OK;
+    return device_milliwatts(&device, "power_limit", milliwatts);
 }
 
 nvml_status nvmlDeviceGetTotalEnergyConsumption(nvml_handle handle, unsigned long long *millijoules)
@@ -87,6 +77,16 @@ nvml_status nvmlDeviceGetTemperatureV(nvml_handle handle, nvml_temperature *heat
     return device_unsigned(&device, "temperature", (unsigned *)&heat->celsius);
 }
 
+static const char *power_key(unsigned id)
+{
+    static const char *const keys[] = {
+        "power_average", "power_instant", "power_min", "power_max",
+        "power_default", "power_limit",   NULL,        "power_requested"};
+    return id - NVML_FIELD_POWER_AVERAGE < sizeof keys / sizeof *keys
+               ? keys[id - NVML_FIELD_POWER_AVERAGE]
+               : NULL;
+}
+
 nvml_status nvmlDeviceGetFieldValues(nvml_handle handle, int count, nvml_field *fields)
 {
     BEGIN_DEVICE(handle);
@@ -97,6 +97,9 @@ nvml_status nvmlDeviceGetFieldValues(nvml_handle handle, int count, nvml_field *
         if (field->id == NVML_FIELD_MEMORY_TEMPERATURE)
             field->status =
                 device_unsigned(&device, "memory_temperature", &field->value.as_unsigned);
+        else if (power_key(field->id) != NULL && field->scope == 0)
+            field->status =
+                device_milliwatts(&device, power_key(field->id), &field->value.as_unsigned);
     }
     return NVML_OK;
 }
@@ -112,8 +115,10 @@ nvml_status nvmlDeviceGetClockInfo(nvml_handle handle, unsigned clock, unsigned 
 nvml_status nvmlDeviceGetMaxClockInfo(nvml_handle handle, unsigned clock, unsigned *mhz)
 {
     BEGIN_DEVICE(handle);
-    const char *key = clock == NVML_CLOCK_OF_MEMORY ? "memory_clock_max" : "sm_clock_max";
-    return device_unsigned(&device, key, mhz);
+    static const char *const keys[] = {"graphics_clock_max", "sm_clock_max", "memory_clock_max",
+                                       "video_clock_max"};
+    return clock <= NVML_CLOCK_OF_VIDEO ? device_unsigned(&device, keys[clock], mhz)
+                                        : NVML_INVALID_ARGUMENT;
 }
 
 nvml_status nvmlDeviceGetCurrentClocksEventReasons(nvml_handle handle, unsigned long long *mask)
@@ -147,6 +152,18 @@ nvml_status nvmlDeviceGetDecoderUtilization(nvml_handle handle, unsigned *percen
     return get_codec(&device, "decoder", percent, period);
 }
 
+nvml_status nvmlDeviceGetJpgUtilization(nvml_handle handle, unsigned *percent, unsigned *period)
+{
+    BEGIN_DEVICE(handle);
+    return get_codec(&device, "jpeg", percent, period);
+}
+
+nvml_status nvmlDeviceGetOfaUtilization(nvml_handle handle, unsigned *percent, unsigned *period)
+{
+    BEGIN_DEVICE(handle);
+    return get_codec(&device, "optical_flow", percent, period);
+}
+
 nvml_status nvmlDeviceGetPcieThroughput(nvml_handle handle, unsigned direction, unsigned *kib)
 {
     BEGIN_DEVICE(handle);
@@ -158,15 +175,18 @@ nvml_status nvmlDeviceGetEccMode(nvml_handle handle, unsigned *current, unsigned
 {
     BEGIN_DEVICE(handle);
     RETURN_ON_FAILURE(device_unsigned(&device, "ecc", current));
-    *pending = *current;
+    *pending = (unsigned)record_number(device.gpu->record, "ecc_pending", *current);
     return NVML_OK;
 }
 
 nvml_status nvmlDeviceGetTotalEccErrors(nvml_handle handle, unsigned kind, unsigned counter,
                                         unsigned long long *count)
 {
-    (void)counter;
     BEGIN_DEVICE(handle);
+    if (counter == NVML_ECC_AGGREGATE)
+        return get_wide(&device,
+                        kind == NVML_ECC_CORRECTED ? "ecc_corrected_ever" : "ecc_uncorrected_ever",
+                        count);
     return get_wide(&device, kind == NVML_ECC_CORRECTED ? "ecc_corrected" : "ecc_uncorrected",
                     count);
 }

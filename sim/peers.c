@@ -15,6 +15,8 @@ nvml_status nvmlInitWithFlags(unsigned flags)
 
 const char *nvmlErrorString(nvml_status status)
 {
+    if (status == NVML_GPU_IS_LOST)
+        return "GPU is lost";
     return status == NVML_NOT_SUPPORTED ? "Not Supported" : "Simulated error";
 }
 
@@ -49,13 +51,13 @@ nvml_status nvmlSystemGetProcessName(unsigned pid, char *name, unsigned size)
 
 FIXED_GETTER(nvmlDeviceGetIndex, device.slot == SIM_NO_SLOT ? device.index : device.slot)
 FIXED_GETTER(nvmlDeviceIsMigDeviceHandle, device.slot != SIM_NO_SLOT)
-FIXED_GETTER(nvmlDeviceGetPowerManagementMode, 1)
-FIXED_GETTER(nvmlDeviceGetDisplayActive, 0)
+FIXED_GETTER(nvmlDeviceGetBrand, 2)
 FIXED_GETTER(nvmlDeviceGetVirtualizationMode, 0)
 
-nvml_status nvmlDeviceGetPowerManagementLimit(nvml_handle handle, unsigned *milliwatts)
+nvml_status nvmlDeviceValidateInforom(nvml_handle handle)
 {
-    return nvmlDeviceGetEnforcedPowerLimit(handle, milliwatts);
+    BEGIN_DEVICE(handle);
+    return NVML_OK;
 }
 
 nvml_status nvmlDeviceGetPowerState(nvml_handle handle, unsigned *state)
@@ -63,26 +65,11 @@ nvml_status nvmlDeviceGetPowerState(nvml_handle handle, unsigned *state)
     return nvmlDeviceGetPerformanceState(handle, state);
 }
 
-nvml_status nvmlDeviceGetTemperatureThreshold(nvml_handle handle, unsigned kind, unsigned *celsius)
-{
-    BEGIN_DEVICE(handle);
-    *celsius = kind == 0 ? 95 : 89;
-    return NVML_OK;
-}
-
 nvml_status nvmlDeviceGetDriverModel(nvml_handle handle, unsigned *current, unsigned *pending)
 {
     BEGIN_DEVICE(handle);
     *current = *pending = 0;
     return NVML_NOT_SUPPORTED;
-}
-
-nvml_status nvmlDeviceGetSupportedClocksThrottleReasons(nvml_handle handle,
-                                                        unsigned long long *mask)
-{
-    BEGIN_DEVICE(handle);
-    *mask = 0x1FF;
-    return NVML_OK;
 }
 
 nvml_status nvmlGetExcludedDeviceCount(unsigned *count)

@@ -21,6 +21,7 @@ static const char *const rate_names[] = {
 static const char *const cost_names[] = {
     [COST_CHEAP] = "cheap",
     [COST_WINDOW] = "window",
+    [COST_EXTRA] = "extra",
     [COST_COSTLY] = "costly",
 };
 

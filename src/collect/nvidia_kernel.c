@@ -83,6 +83,23 @@ long nvidia_kernel_numa_node(const char *bus_id)
     return node;
 }
 
+void nvidia_kernel_locate(const char *bus_id, struct value *path, struct value *cpus)
+{
+    struct path link = {0};
+    struct buffer file = {0};
+    struct label address = kernel_address(bus_id);
+    value_set_missing(path, VALUE_UNSUPPORTED);
+    value_set_missing(cpus, VALUE_UNSUPPORTED);
+    if (readlink(sysroot_path("/sys/bus/pci/devices/%s", address.text).text, link.text,
+                 sizeof link.text - 1) > 0 &&
+        strstr(link.text, "/pci") != NULL)
+        value_set_text(path, strstr(link.text, "/pci") + 1);
+    if (sysroot_read(&file, "/sys/bus/pci/devices/%s/local_cpulist", address.text) &&
+        file.length > 1)
+        value_set_bytes(cpus, file.data, strcspn(file.data, "\n"));
+    buffer_finish(&file);
+}
+
 static void set_from_line(struct value *value, const char *contents, const char *key)
 {
     const char *line = keyed_line(contents, key);

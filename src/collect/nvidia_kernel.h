@@ -19,6 +19,8 @@ void nvidia_kernel_identify(struct gpu *gpu, size_t count);
 
 /* Of a PCI address as NVML writes it, or -1. */
 long nvidia_kernel_numa_node(const char *bus_id);
+/* The bridges on the way to it, and the CPUs nearest to it. */
+void nvidia_kernel_locate(const char *bus_id, struct value *path, struct value *cpus);
 
 /* 0 if /dev/nvidiactl can be opened, else the errno. */
 int nvidia_kernel_access_error(void);

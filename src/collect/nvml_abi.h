@@ -58,7 +58,8 @@ enum {
     NVML_ECC_UNCORRECTED
 };
 enum {
-    NVML_ECC_VOLATILE
+    NVML_ECC_VOLATILE,
+    NVML_ECC_AGGREGATE
 };
 enum {
     NVML_RING_OF_POWER,
@@ -66,7 +67,20 @@ enum {
     NVML_RING_OF_MEMORY
 };
 enum {
-    NVML_FIELD_MEMORY_TEMPERATURE = 82
+    NVML_FIELD_MEMORY_TEMPERATURE = 82,
+    NVML_FIELD_POWER_AVERAGE = 185,
+    NVML_FIELD_POWER_INSTANT = 186,
+};
+enum {
+    NVML_THRESHOLD_SHUTDOWN,
+    NVML_THRESHOLD_SLOWDOWN,
+    NVML_THRESHOLD_MEMORY_MAX,
+    NVML_THRESHOLD_GPU_MAX,
+    NVML_THRESHOLD_TARGET = 5
+};
+enum {
+    NVML_POLICY_POWER,
+    NVML_POLICY_THERMAL
 };
 enum {
     NVML_DOUBLE,
@@ -167,6 +181,24 @@ typedef struct {
     unsigned long long type, data;
     unsigned gpu_instance, compute_instance;
 } nvml_event;
+
+typedef struct {
+    unsigned long long total, free, used;
+} nvml_bar1;
+
+typedef struct {
+    unsigned version;
+    int celsius;
+} nvml_margin;
+
+typedef struct {
+    unsigned long long microseconds, nanoseconds;
+} nvml_violation;
+
+typedef struct {
+    unsigned sms, copy_engines, decoders, encoders, jpeg, optical_flow, gpu_slices, compute_slices;
+    unsigned long long mebibytes;
+} nvml_attributes;
 
 typedef struct {
     unsigned version, supported;

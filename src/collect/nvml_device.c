@@ -140,6 +140,7 @@ static nvml_status read_processes(struct nvml_device *device, const struct field
     }
     if (wanted->gpu[GPU_ACCOUNTING])
         nvml_accounting_read(&device->accounted, &device->target, gpu);
+    device->load.wants_engines = wanted->process[PROCESS_MEMORY_BUSY];
     if (wanted->process[PROCESS_UTILIZATION] && !split)
         nvml_process_load_read(&device->load, &device->target, &gpu->processes);
     return NVML_OK;

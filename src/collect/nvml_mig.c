@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <string.h>
+
 struct nvml_mig_slot {
     struct value values[GPU_FIELD_COUNT];
     struct nvml_gpm gpm;
@@ -66,6 +68,9 @@ nvml_status nvml_mig_read(struct nvml_mig *mig, const struct nvml_target *parent
         value_set_missing(&gpu->values[GPU_PROCESS_COUNT], nvml_status_reason(status));
         return nvml_status_is_fatal(status) ? status : NVML_OK;
     }
+    bool fields[GPU_FIELD_COUNT];
+    memcpy(fields, instance_fields, sizeof fields);
+    fields[GPU_SM_COUNT] = fields[GPU_BAR1_TOTAL] = wanted->gpu[GPU_SM_COUNT];
     value_set(&gpu->values[GPU_PROCESS_COUNT], 0);
     for (size_t i = 0; i < mig->slot_count && !nvml_status_is_fatal(status); i++) {
         struct nvml_mig_slot *slot = &mig->slots[i];
@@ -78,7 +83,7 @@ nvml_status nvml_mig_read(struct nvml_mig *mig, const struct nvml_target *parent
             continue;
         recognise(slot, &target);
         size_t first_process = gpu->processes.count;
-        status = nvml_read_due(&target, instance_fields, true);
+        status = nvml_read_due(&target, fields, true);
         if (status == NVML_OK)
             status = nvml_processes_read(space, &target, &gpu->processes);
         if (status == NVML_OK)

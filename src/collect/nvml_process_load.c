@@ -53,20 +53,25 @@ static nvml_status fetch(struct nvml_process_load *load, const struct nvml_targe
     return status == NVML_NOT_FOUND ? NVML_OK : status;
 }
 
-/* Averages a PID's samples into the value, and removes them. */
-static void claim(struct nvml_process_load *load, unsigned *count, long pid, struct value *value)
+/* Averages a PID's samples into its values, and removes them. */
+static void claim(struct nvml_process_load *load, unsigned *count, long pid, struct value *values)
 {
-    double sum = 0;
+    static const enum process_field fields[] = {PROCESS_UTILIZATION, PROCESS_MEMORY_BUSY,
+                                                PROCESS_ENCODER, PROCESS_DECODER};
+    double sums[COUNT_OF(fields)] = {0};
     int claimed = 0;
     for (unsigned i = *count; i-- > 0;) {
-        if (load->samples[i].pid == pid) {
-            sum += load->samples[i].sm;
-            claimed++;
-            load->samples[i] = load->samples[--*count];
-        }
+        const nvml_process_sample *sample = &load->samples[i];
+        if (sample->pid != pid)
+            continue;
+        const unsigned figures[] = {sample->sm, sample->memory, sample->encoder, sample->decoder};
+        for (size_t f = 0; f < COUNT_OF(fields); f++)
+            sums[f] += figures[f];
+        claimed++;
+        load->samples[i] = load->samples[--*count];
     }
-    if (claimed > 0)
-        value_set(value, sum / claimed);
+    for (size_t f = 0; f < (load->wants_engines ? COUNT_OF(fields) : 1) && claimed > 0; f++)
+        value_set(&values[fields[f]], sums[f] / claimed);
 }
 
 /* Some drivers list a thread's id and sample its process's. */
@@ -79,7 +84,7 @@ static void claim_by_thread_group(struct nvml_process_load *load, unsigned *coun
         struct procfs_owner owner;
         if (!value_known(value) &&
             procfs_read_owner(&scratch, process_pid(&list->items[i]), &owner))
-            claim(load, count, owner.thread_group, value);
+            claim(load, count, owner.thread_group, list->items[i].values);
     }
     buffer_finish(&scratch);
 }
@@ -116,7 +121,7 @@ void nvml_process_load_read(struct nvml_process_load *load, const struct nvml_ta
     bool unexplained = count == 0 && busy;
     for (size_t i = 0; i < list->count; i++) {
         struct process *process = &list->items[i];
-        claim(load, &count, process_pid(process), &process->values[PROCESS_UTILIZATION]);
+        claim(load, &count, process_pid(process), process->values);
     }
     claim_by_thread_group(load, &count, list);
     /* An idle process has no sample. But work under a PID that is not listed, as in containers on

@@ -8,6 +8,7 @@ struct nvml_process_load {
     nvml_process_sample *samples;
     unsigned capacity;
     double read_at;
+    bool wants_engines; /* also its memory, encoder and decoder load; the caller sets it */
 };
 
 /* Sets every process's utilisation, over the time since the read before. */

@@ -1,225 +1,11 @@
 #include "collect/nvml_readers.h"
 
-#include "base/buffer.h"
 #include "base/memory.h"
 #include "base/units.h"
-#include "collect/nvidia_kernel.h"
+#include "collect/nvml_decoders.h"
 
 #include <math.h>
 #include <string.h>
-
-static void store(const struct nvml_reader *reader, struct value *value, double raw)
-{
-    double number = raw / reader->divisor;
-    if (number >= reader->lowest && number <= reader->highest)
-        value_set(value, number);
-    else
-        value_set_missing(value, VALUE_IMPLAUSIBLE);
-}
-
-static nvml_status finish(const struct nvml_reader *reader, const struct nvml_target *target,
-                          nvml_status status, double raw)
-{
-    if (status == NVML_OK)
-        store(reader, &target->values[reader->field], raw);
-    return status;
-}
-
-static nvml_status read_text(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    char text[NVML_TEXT_SIZE + 1] = "";
-    nvml_status status = NVML_AS(target->library, reader->call, nvmlDeviceGetName_type,
-                                 target->handle, text, NVML_TEXT_SIZE);
-    if (status == NVML_OK)
-        value_set_text(&target->values[reader->field], text);
-    return status;
-}
-
-static nvml_status read_plain(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    unsigned raw = 0;
-    nvml_status status =
-        NVML_AS(target->library, reader->call, nvmlDeviceGetFanSpeed_type, target->handle, &raw);
-    return finish(reader, target, status, raw);
-}
-
-static nvml_status read_chosen(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    unsigned raw = 0;
-    nvml_status status = NVML_AS(target->library, reader->call, nvmlDeviceGetClockInfo_type,
-                                 target->handle, reader->argument, &raw);
-    return finish(reader, target, status, raw);
-}
-
-/* The second result is a pending mode or a sampling period. */
-static nvml_status read_first(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    unsigned raw = 0, second = 0;
-    nvml_status status = NVML_AS(target->library, reader->call, nvmlDeviceGetEccMode_type,
-                                 target->handle, &raw, &second);
-    return finish(reader, target, status, raw);
-}
-
-static nvml_status read_wide(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    unsigned long long raw = 0;
-    nvml_status status = NVML_AS(target->library, reader->call,
-                                 nvmlDeviceGetTotalEnergyConsumption_type, target->handle, &raw);
-    return finish(reader, target, status, (double)raw);
-}
-
-static nvml_status read_ecc(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    unsigned long long raw = 0;
-    nvml_status status = NVML(target->library, nvmlDeviceGetTotalEccErrors, target->handle,
-                              reader->argument, NVML_ECC_VOLATILE, &raw);
-    return finish(reader, target, status, (double)raw);
-}
-
-static nvml_status read_bus_id(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    nvml_pci pci = {0};
-    nvml_status status = NVML(target->library, nvmlDeviceGetPciInfo_v3, target->handle, &pci);
-    size_t length = strnlen(pci.bus_id, sizeof pci.bus_id);
-    if (status == NVML_OK)
-        value_set_bytes(&target->values[reader->field], pci.bus_id, length);
-    return status;
-}
-
-static nvml_status read_capability(const struct nvml_reader *reader,
-                                   const struct nvml_target *target)
-{
-    int major = 0, minor = 0;
-    nvml_status status =
-        NVML(target->library, nvmlDeviceGetCudaComputeCapability, target->handle, &major, &minor);
-    return finish(reader, target, status, 10.0 * major + minor);
-}
-
-static nvml_status read_numa(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    long node = nvidia_kernel_numa_node(value_text_or(&target->values[GPU_BUS_ID], ""));
-    return finish(reader, target, node >= 0 ? NVML_OK : NVML_NOT_SUPPORTED, (double)node);
-}
-
-static nvml_status read_links(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    struct buffer peers = {0};
-    for (unsigned link = 0; link < NVML_LINK_LIMIT; link++) {
-        unsigned active = 0;
-        nvml_pci pci = {0};
-        nvml_status status =
-            NVML(target->library, nvmlDeviceGetNvLinkState, target->handle, link, &active);
-        if (status == NVML_OK && active &&
-            NVML(target->library, nvmlDeviceGetNvLinkRemotePciInfo_v2, target->handle, link,
-                 &pci) == NVML_OK)
-            buffer_printf(&peers, "%s%.*s", peers.length > 0 ? "," : "", (int)sizeof pci.bus_id,
-                          pci.bus_id);
-    }
-    bool linked = peers.length > 0;
-    if (linked)
-        value_set_text(&target->values[reader->field], peers.data);
-    buffer_finish(&peers);
-    return linked ? NVML_OK : NVML_NOT_SUPPORTED;
-}
-
-static nvml_status read_load(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    nvml_utilization load = {0};
-    nvml_status status =
-        NVML(target->library, nvmlDeviceGetUtilizationRates, target->handle, &load);
-    store(reader, &target->values[GPU_MEMORY_BUSY], load.memory);
-    return finish(reader, target, status, load.gpu);
-}
-
-static bool is_absent(nvml_status status)
-{
-    return nvml_status_reason(status) == VALUE_UNSUPPORTED ||
-           status == NVML_ARGUMENT_VERSION_MISMATCH;
-}
-
-/* From driver 510 on, the old call counts the driver's reserve as used, so it is a last resort. */
-static nvml_status read_memory(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    struct value *values = target->values;
-    nvml_memory_v2 memory = {.version = NVML_VERSION_OF(nvml_memory_v2, 2)};
-    nvml_status status = NVML(target->library, nvmlDeviceGetMemoryInfo_v2, target->handle, &memory);
-    store(reader, &values[GPU_MEMORY_RESERVED], (double)memory.reserved);
-    if (is_absent(status)) {
-        bool old_driver = status == NVML_FUNCTION_NOT_FOUND;
-        value_set_missing(&values[GPU_MEMORY_RESERVED],
-                          old_driver ? VALUE_UNSUPPORTED : VALUE_FAILED);
-        nvml_memory_v1 old = {0};
-        status = NVML(target->library, nvmlDeviceGetMemoryInfo, target->handle, &old);
-        memory = (nvml_memory_v2){.total = old.total, .free = old.free, .used = old.used};
-    }
-    store(reader, &values[GPU_MEMORY_USED], memory.used <= memory.total ? (double)memory.used : -1);
-    store(reader, &values[GPU_MEMORY_FREE], memory.free <= memory.total ? (double)memory.free : -1);
-    if (status == NVML_OK && memory.total == 0)
-        return NVML_NOT_SUPPORTED;
-    return finish(reader, target, status, (double)memory.total);
-}
-
-static nvml_status read_kind(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    static const char *const system_on_chips[] = {"GB10", "Orin", "Thor", "Tegra"};
-    const char *name = value_text_or(&target->values[GPU_NAME], "");
-    /* Only a GPU whose memory Linux manages, as on GH200, is a NUMA node. */
-    unsigned node = 0;
-    nvml_status status = NVML(target->library, nvmlDeviceGetNumaNodeId, target->handle, &node);
-    enum memory_kind kind =
-        status == NVML_OK && (int)node > 0 ? MEMORY_OS_MANAGED : MEMORY_DEDICATED;
-    for (size_t i = 0; i < COUNT_OF(system_on_chips); i++) {
-        if (strstr(name, system_on_chips[i]) != NULL)
-            kind = MEMORY_SHARED;
-    }
-    return finish(reader, target, NVML_OK, kind);
-}
-
-static nvml_status read_heat(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    nvml_temperature heat = {NVML_VERSION_OF(nvml_temperature, 1), NVML_SENSOR_GPU, 0};
-    nvml_status status = NVML(target->library, nvmlDeviceGetTemperatureV, target->handle, &heat);
-    if (!is_absent(status))
-        return finish(reader, target, status, heat.celsius);
-    struct nvml_reader old = *reader;
-    old.call = CALL_nvmlDeviceGetTemperature;
-    return read_chosen(&old, target);
-}
-
-static nvml_status read_reasons(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    struct nvml_reader available = *reader;
-    if (target->library->functions[reader->call] == NULL)
-        available.call = CALL_nvmlDeviceGetCurrentClocksThrottleReasons;
-    return read_wide(&available, target);
-}
-
-double nvml_value_number(unsigned type, nvml_value value)
-{
-    switch (type) {
-    case NVML_DOUBLE:
-        return value.as_double;
-    case NVML_UNSIGNED:
-        return value.as_unsigned;
-    case NVML_UNSIGNED_LONG:
-    case NVML_UNSIGNED_LONG_LONG:
-        return (double)value.as_unsigned_long_long;
-    case NVML_LONG_LONG:
-        return (double)value.as_long_long;
-    case NVML_INT:
-        return value.as_int;
-    default:
-        return NAN;
-    }
-}
-
-static nvml_status read_by_id(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    nvml_field field = {.id = reader->argument};
-    nvml_status status = NVML(target->library, nvmlDeviceGetFieldValues, target->handle, 1, &field);
-    double raw = nvml_value_number(field.type, field.value);
-    return finish(reader, target, status == NVML_OK ? field.status : status, raw);
-}
 
 /* The upper bounds also keep out the driver's "not available" value, which is all ones. */
 #define PERCENT 1, 0, 100
@@ -230,6 +16,7 @@ static nvml_status read_by_id(const struct nvml_reader *reader, const struct nvm
 #define NONZERO_MILLIWATTS 1000, 1, 1e5
 #define MILLIJOULES 1000, 0, 1e15
 #define TENTHS 10, 1, 100
+#define NANOSECONDS 1e9, 0, 1e10
 #define MHZ 1, 0, 1e5
 #define BYTES 1, 0, 1e15
 #define KIB_PER_SECOND 1 / KIB, 0, 1e12
@@ -283,6 +70,53 @@ const struct nvml_reader nvml_readers[] = {
     ROW(COMPUTE_MODE, 1, ComputeMode, read_plain, 0, FROM(0, COMPUTE_EXCLUSIVE_PROCESS)),
     ROW(PERSISTENCE, 1, PersistenceMode, read_plain, 0, FROM(0, 1)),
     ROW(ACCOUNTING, 1, AccountingMode, read_plain, 0, FROM(0, 1)),
+    ROW(PCI_PATH, 2, PciInfo_v3, read_pci_place, 0, TEXT),
+    ROW(SERIAL, 1, Serial, read_text, 0, TEXT),
+    ROW(VBIOS, 1, VbiosVersion, read_text, 0, TEXT),
+    ROW(PCI_DEVICE_ID, 2, PciInfo_v3, read_pci_ids, 0, TEXT),
+    ROW(PCIE_GENERATION_GPU_MAX, 1, GpuMaxPcieLinkGeneration, read_plain, 0, FROM(1, 99)),
+    ROW(PCIE_REPLAYS, 1, PcieReplayCounter, read_plain, 0, FROM(0, 4e9)),
+    ROW(DISPLAY_ATTACHED, 1, DisplayMode, read_plain, 0, FROM(0, 1)),
+    ROW(DISPLAY_ACTIVE, 1, DisplayActive, read_plain, 0, FROM(0, 1)),
+    ROW(ACCOUNTING_BUFFER, 1, AccountingBufferSize, read_plain, 0, FROM(0, 1e9)),
+    ROW(CLOCK_REASONS_SUPPORTED, 1, SupportedClocksThrottleReasons, read_wide, 0, FROM(0, 1e9)),
+    ROW(JPEG, 1, JpgUtilization, read_first, 0, PERCENT),
+    ROW(OPTICAL_FLOW, 1, OfaUtilization, read_first, 0, PERCENT),
+    ROW(ENCODER_SESSIONS, 3, EncoderStats, read_encoder, 0, FROM(0, 4e9)),
+    ROW(ECC_PENDING, 1, EccMode, read_second, 0, FROM(0, 1)),
+    ROW(ECC_CORRECTED_EVER, 1, TotalEccErrors, read_ecc_ever, NVML_ECC_CORRECTED, FROM(0, 1e15)),
+    ROW(ECC_UNCORRECTED_EVER, 1, TotalEccErrors, read_ecc_ever, NVML_ECC_UNCORRECTED,
+        FROM(0, 1e15)),
+    ROW(MIG_PENDING, 1, MigMode, read_second, 0, FROM(0, 1)),
+    ROW(TEMPERATURE_MARGIN, 1, MarginTemperature, read_margin, 0, CELSIUS),
+    ROW(SHUTDOWN_TEMPERATURE, 1, TemperatureThreshold, read_chosen, NVML_THRESHOLD_SHUTDOWN,
+        NONZERO_CELSIUS),
+    ROW(SLOWDOWN_TEMPERATURE, 1, TemperatureThreshold, read_chosen, NVML_THRESHOLD_SLOWDOWN,
+        NONZERO_CELSIUS),
+    ROW(TEMPERATURE_MAX, 1, TemperatureThreshold, read_chosen, NVML_THRESHOLD_GPU_MAX,
+        NONZERO_CELSIUS),
+    ROW(TEMPERATURE_TARGET, 1, TemperatureThreshold, read_chosen, NVML_THRESHOLD_TARGET,
+        NONZERO_CELSIUS),
+    ROW(MEMORY_TEMPERATURE_MAX, 1, TemperatureThreshold, read_chosen, NVML_THRESHOLD_MEMORY_MAX,
+        NONZERO_CELSIUS),
+    ROW(POWER_MANAGED, 1, PowerManagementMode, read_plain, 0, FROM(0, 1)),
+    ROW(POWER_AVERAGE, 1, FieldValues, read_by_id, NVML_FIELD_POWER_AVERAGE, MILLIWATTS),
+    ROW(POWER_INSTANT, 1, FieldValues, read_by_id, NVML_FIELD_POWER_INSTANT, MILLIWATTS),
+    ROW(POWER_REQUESTED, 1, PowerManagementLimit, read_plain, 0, NONZERO_MILLIWATTS),
+    ROW(POWER_DEFAULT, 1, PowerManagementDefaultLimit, read_plain, 0, NONZERO_MILLIWATTS),
+    ROW(POWER_LOWEST, 1, PowerManagementLimitConstraints, read_first, 0, MILLIWATTS),
+    ROW(POWER_HIGHEST, 1, PowerManagementLimitConstraints, read_second, 0, NONZERO_MILLIWATTS),
+    ROW(POWER_CAPPED_TIME, 1, ViolationStatus, read_violation, NVML_POLICY_POWER, NANOSECONDS),
+    ROW(HEAT_CAPPED_TIME, 1, ViolationStatus, read_violation, NVML_POLICY_THERMAL, NANOSECONDS),
+    ROW(GRAPHICS_CLOCK_SET, 1, ApplicationsClock, read_chosen, NVML_CLOCK_OF_GRAPHICS, MHZ),
+    ROW(MEMORY_CLOCK_SET, 1, ApplicationsClock, read_chosen, NVML_CLOCK_OF_MEMORY, MHZ),
+    ROW(GRAPHICS_CLOCK_DEFAULT, 1, DefaultApplicationsClock, read_chosen, NVML_CLOCK_OF_GRAPHICS,
+        MHZ),
+    ROW(MEMORY_CLOCK_DEFAULT, 1, DefaultApplicationsClock, read_chosen, NVML_CLOCK_OF_MEMORY, MHZ),
+    ROW(GRAPHICS_CLOCK_MAX, 1, MaxClockInfo, read_chosen, NVML_CLOCK_OF_GRAPHICS, MHZ),
+    ROW(VIDEO_CLOCK_MAX, 1, MaxClockInfo, read_chosen, NVML_CLOCK_OF_VIDEO, MHZ),
+    ROW(BAR1_TOTAL, 3, BAR1MemoryInfo, read_bar1, 0, BYTES),
+    ROW(SM_COUNT, 6, Attributes_v2, read_engines, 0, FROM(0, 1e5)),
     ROW(MEMORY_KIND, 1, NumaNodeId, read_kind, 0, FROM(0, MEMORY_OS_MANAGED)),
     /* Last, so that the process lists are read right after it. */
     ROW(MEMORY_TOTAL, 4, MemoryInfo_v2, read_memory, 0, BYTES),

@@ -7,7 +7,7 @@
 /* It lives as long as the process. */
 struct process_names {
     struct user_names users;
-    struct lookups command_lookups;
+    struct lookups command_lookups, length_lookups;
 };
 
 void process_names_init(struct process_names *names);

@@ -173,6 +173,20 @@ void procfs_read_command(long pid, struct value *command)
     buffer_finish(&file);
 }
 
+void procfs_read_argument_lengths(long pid, struct value *lengths)
+{
+    struct buffer file = {0}, list = {0};
+    sysroot_read(&file, "/proc/%ld/cmdline", pid);
+    for (size_t at = 0; at < file.length; at += strlen(file.data + at) + 1) {
+        char *safe = text_safe(file.data + at, strlen(file.data + at));
+        buffer_printf(&list, "%s%zu", at > 0 ? "," : "", strlen(safe));
+        free(safe);
+    }
+    value_set_text(lengths, buffer_text(&list));
+    buffer_finish(&file);
+    buffer_finish(&list);
+}
+
 static void note_device(const char *target, struct open_devices *devices)
 {
     static const char prefix[] = "/dev/nvidia";

@@ -42,6 +42,7 @@ void procfs_parse_cgroup(const char *contents, struct process *process);
 
 /* Blocks for as long as the process holds its memory map locked. */
 void procfs_read_command(long pid, struct value *command);
+void procfs_read_argument_lengths(long pid, struct value *lengths);
 
 struct open_devices {
     bool any;               /* any NVIDIA device, or WSL's */

@@ -65,7 +65,8 @@ enum field_rate {
 enum field_cost {
     COST_CHEAP,
     COST_WINDOW, /* the difference of two samples */
-    COST_COSTLY, /* the driver sleeps, or it takes dozens of calls; read only on request */
+    COST_EXTRA,  /* few want it; read only on request */
+    COST_COSTLY, /* the driver sleeps, or it takes dozens of reads; only on request */
 };
 
 struct field {

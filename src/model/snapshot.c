@@ -1,9 +1,12 @@
 #include "model/snapshot.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <math.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct process *process_list_add(struct process_list *list)
 {
@@ -32,6 +35,22 @@ const char *process_title(const struct process *process)
 {
     const char *name = value_text_or(&process->values[PROCESS_NAME], NULL);
     return value_text_or(&process->values[PROCESS_COMMAND], name);
+}
+
+void process_arguments(const struct process *process, struct word_list *arguments)
+{
+    const char *rest = value_text_or(&process->values[PROCESS_COMMAND], "");
+    char *lengths = (char *)value_text_or(&process->values[PROCESS_ARGUMENT_LENGTHS], "");
+    while (*rest != '\0') {
+        char *digits = lengths;
+        size_t length = strtoul(digits, &lengths, 10);
+        length = strnlen(rest, lengths != digits ? length : SIZE_MAX / 2);
+        lengths += *lengths == ',';
+        char *word = text_safe(rest, length);
+        word_list_add(arguments, word);
+        free(word);
+        rest += length + (rest[length] != '\0');
+    }
 }
 
 bool process_is_on(const struct process *process, const struct instance *instance)

@@ -2,6 +2,7 @@
  * Each struct starts as {0}, owns all that it points to, and ends with its _finish(). */
 #pragma once
 
+#include "base/word_list.h"
 #include "model/field.h"
 #include "model/value.h"
 
@@ -60,6 +61,8 @@ void process_list_finish(struct process_list *list);
 long process_pid(const struct process *process);
 /* The command line, else the program's name, else NULL. */
 const char *process_title(const struct process *process);
+/* Adds the words of its command line, which has one word without PROCESS_ARGUMENT_LENGTHS. */
+void process_arguments(const struct process *process, struct word_list *arguments);
 /* Whether it runs on this MIG instance. Every process is on NULL, the whole GPU. */
 bool process_is_on(const struct process *process, const struct instance *instance);
 

@@ -95,8 +95,7 @@ pid_t live_source_helper(const struct source *source)
 static bool wants_costly_field(const struct field_set *wanted)
 {
     for (size_t i = 0; i < GPU_FIELD_COUNT; i++) {
-        if (wanted->gpu[i] && gpu_table.fields[i].cost == COST_COSTLY &&
-            gpu_table.fields[i].rate == RATE_FAST)
+        if (wanted->gpu[i] && gpu_table.fields[i].cost == COST_COSTLY)
             return true;
     }
     return false;

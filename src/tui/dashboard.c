@@ -102,8 +102,10 @@ struct field_set dashboard_wanted(const struct dashboard *dashboard)
     evidence_add_fields(&wanted, false);
     if (dashboard->view == VIEW_PROCESS || dashboard->view == VIEW_THREADS)
         thread_view_add_fields(&wanted);
-    if (dashboard->view == VIEW_GPU)
-        field_set_add_up_to(&wanted, COST_COSTLY);
+    if (dashboard->view == VIEW_GPU) {
+        field_set_add_up_to(&wanted, COST_WINDOW);
+        wanted.gpu[GPU_PCIE_RX] = wanted.gpu[GPU_PCIE_TX] = true;
+    }
     return wanted;
 }
 

@@ -177,11 +177,39 @@ SAME(NVML_EVENT_XID, nvmlEventTypeXidCriticalError);
 SAME_SIZE(nvml_event, nvmlEventData_t);
 SAME_MEMBER(nvml_event, data, nvmlEventData_t, eventData);
 
+SAME(NVML_ECC_AGGREGATE, NVML_AGGREGATE_ECC);
+SAME(NVML_FIELD_POWER_AVERAGE, NVML_FI_DEV_POWER_AVERAGE);
+SAME(NVML_FIELD_POWER_INSTANT, NVML_FI_DEV_POWER_INSTANT);
+SAME(NVML_THRESHOLD_SHUTDOWN, NVML_TEMPERATURE_THRESHOLD_SHUTDOWN);
+SAME(NVML_THRESHOLD_SLOWDOWN, NVML_TEMPERATURE_THRESHOLD_SLOWDOWN);
+SAME(NVML_THRESHOLD_MEMORY_MAX, NVML_TEMPERATURE_THRESHOLD_MEM_MAX);
+SAME(NVML_THRESHOLD_GPU_MAX, NVML_TEMPERATURE_THRESHOLD_GPU_MAX);
+SAME(NVML_THRESHOLD_TARGET, NVML_TEMPERATURE_THRESHOLD_ACOUSTIC_CURR);
+SAME(NVML_POLICY_POWER, NVML_PERF_POLICY_POWER);
+SAME(NVML_POLICY_THERMAL, NVML_PERF_POLICY_THERMAL);
+SAME_SIZE(nvml_bar1, nvmlBAR1Memory_t);
+SAME_MEMBER(nvml_bar1, free, nvmlBAR1Memory_t, bar1Free);
+SAME_MEMBER(nvml_bar1, used, nvmlBAR1Memory_t, bar1Used);
+SAME(NVML_VERSION_OF(nvml_margin, 1), nvmlMarginTemperature_v1);
+SAME_MEMBER(nvml_margin, celsius, nvmlMarginTemperature_v1_t, marginTemperature);
+SAME_SIZE(nvml_violation, nvmlViolationTime_t);
+SAME_MEMBER(nvml_violation, nanoseconds, nvmlViolationTime_t, violationTime);
+SAME_SIZE(nvml_attributes, nvmlDeviceAttributes_t);
+SAME_MEMBER(nvml_attributes, copy_engines, nvmlDeviceAttributes_t, sharedCopyEngineCount);
+SAME_MEMBER(nvml_attributes, decoders, nvmlDeviceAttributes_t, sharedDecoderCount);
+SAME_MEMBER(nvml_attributes, encoders, nvmlDeviceAttributes_t, sharedEncoderCount);
+SAME_MEMBER(nvml_attributes, jpeg, nvmlDeviceAttributes_t, sharedJpegCount);
+SAME_MEMBER(nvml_attributes, optical_flow, nvmlDeviceAttributes_t, sharedOfaCount);
+
 /* With the layouts shown to be the same, their types can stand in our signatures. */
 #define nvml_handle nvmlDevice_t
 #define nvml_gpm_sample nvmlGpmSample_t
 #define nvml_event_set nvmlEventSet_t
 #define nvml_event nvmlEventData_t
+#define nvml_bar1 nvmlBAR1Memory_t
+#define nvml_margin nvmlMarginTemperature_v1_t
+#define nvml_violation nvmlViolationTime_t
+#define nvml_attributes nvmlDeviceAttributes_t
 #define nvml_pci nvmlPciInfo_t
 #define nvml_utilization nvmlUtilization_t
 #define nvml_memory_v1 nvmlMemory_t
