@@ -12,7 +12,10 @@
 #define LIVE_STINT_SECONDS 180.0
 #define RECENT_SECONDS 10.0
 
-#define SPINNING_PERCENT 99.0
+#define SPINNING_PERCENT 95.0
+#define WORKING_PERCENT 10.0
+/* More than a progress bar and a heartbeat write. */
+#define QUIET_BYTES_PER_SECOND (64 * KIB)
 #define SPINNING_MEMORY_PERCENT 1.0
 /* A GPU that only spins draws a fifth to a third of its limit. */
 #define SPINNING_POWER_SHARE 0.45
@@ -134,6 +137,11 @@ static void add_spinning(struct gpu_evidence *gpu, const struct observation *see
         gpu->spinning_watts = (struct mean){0};
     else
         mean_add(&gpu->spinning_watts, watts, 1);
+    gpu->spinning_until = seen->tick.time;
+    bool does_io = seen->tenant != NULL &&
+                   value_or(&seen->tenant->values[PROCESS_IO], 0) > QUIET_BYTES_PER_SECOND;
+    if (does_io || (!spins && seen->gauges.of[GAUGE_LOAD] >= WORKING_PERCENT))
+        gpu->progress_time = seen->tick.time;
     gpu->spins_without_traffic = !isnan(traffic);
 }
 
@@ -183,6 +191,7 @@ void evidence_add(struct evidence *evidence, const struct snapshot *snapshot)
             snapshot_copy(&evidence->first, snapshot);
     }
     evidence->job_failed = value_or(&host[HOST_JOB_EXIT_STATUS], 0) != 0;
+    evidence->job_succeeded = value_is(&host[HOST_JOB_EXIT_STATUS], 0);
     evidence->pace.fixed_interval = value_or(&host[HOST_INTERVAL], 0);
     struct pace_step step = pace_advance(&evidence->pace, evidence->wall_time);
     struct observation seen;

@@ -19,6 +19,9 @@ enum {
 struct memory_evidence {
     struct trace trace;
     struct growth growth; /* once the life has ended; see memory_evidence_growth() */
+    /* The longest growth that was seen on the way, whatever came after. */
+    struct growth earlier;
+    double earlier_time, looked_at;
     double bytes, peak_bytes, room_bytes;
     struct recent_low low;
     struct mean resting; /* the share of its life in which the GPU did next to nothing */
@@ -93,6 +96,8 @@ struct gpu_evidence {
     struct pressure pressure;
     struct streak spinning;
     struct mean spinning_watts;
+    double spinning_until;
+    double progress_time; /* when it last did real work, or a process on it did I/O */
     bool spins_without_traffic;
     double power_limit_watts, peak_watts;
     struct ghost_evidence ghost;
@@ -104,7 +109,7 @@ struct evidence {
     bool recent_only;                           /* for a live view: what is over does not count */
     const struct cuda_environment *environment; /* our own, if it bears on these GPUs; or NULL */
 
-    bool has_job, job_failed, in_container, in_wsl;
+    bool has_job, job_failed, job_succeeded, in_container, in_wsl;
     long samples;
     struct pace pace;
     double first_wall_time, wall_time;

@@ -4,7 +4,10 @@
 
 /* Without a process list, a fall to this share of the peak is the end of a job. */
 #define RELEASED_SHARE 0.12
-#define RESTING_PERCENT 10.0
+#define RESTING_PERCENT 30.0
+/* Growth that stopped sooner than this may have been a long warm-up. */
+#define LASTING_GROWTH_SECONDS 600.0
+#define LOOKS_IN_A_LIFE 32.0
 #define NOTABLE_SHARE 0.9
 #define NOTABLE_RISE_SHARE 0.1
 #define SETTLED_SECONDS 60.0
@@ -19,6 +22,19 @@ double memory_evidence_room(const struct value *values)
     return value_or(&values[GPU_MEMORY_FREE], rest >= 0 ? rest : NAN);
 }
 
+static void remember_growth(struct memory_evidence *memory, double time)
+{
+    double age = time - memory->trace.start;
+    if (age < LASTING_GROWTH_SECONDS || time - memory->looked_at < age / LOOKS_IN_A_LIFE)
+        return;
+    memory->looked_at = time;
+    struct growth growth = memory_evidence_growth(memory);
+    if (growth.seconds >= LASTING_GROWTH_SECONDS && growth.to > memory->earlier.to) {
+        memory->earlier = growth;
+        memory->earlier_time = time;
+    }
+}
+
 void memory_evidence_add(struct memory_evidence *memory, double bytes, double room_bytes,
                          const struct observation *seen)
 {
@@ -27,6 +43,7 @@ void memory_evidence_add(struct memory_evidence *memory, double bytes, double ro
     trace_add(&memory->trace, seen->tick.time, bytes);
     recent_low_add(&memory->low, bytes, seen->tick.time);
     mean_add(&memory->resting, seen->gauges.of[GAUGE_LOAD] < RESTING_PERCENT, seen->tick.seconds);
+    remember_growth(memory, seen->tick.time);
     memory->bytes = bytes;
     if (bytes >= memory->peak_bytes) {
         memory->peak_bytes = bytes;
@@ -99,6 +116,7 @@ static void add_ghost(struct gpu_evidence *gpu, const struct observation *seen)
 {
     struct ghost_evidence *ghost = &gpu->ghost;
     const struct gpu *now = seen->gpu;
+    double before = ghost->bytes;
     ghost->bytes = accounting_unexplained_bytes(now, NULL);
     for (size_t i = 0; i < now->instance_count; i++)
         ghost->bytes = fmax(ghost->bytes, accounting_unexplained_bytes(now, &now->instances[i]));
@@ -113,7 +131,8 @@ static void add_ghost(struct gpu_evidence *gpu, const struct observation *seen)
             ghost->gone_pid = process_pid(process);
         }
     }
-    streak_add(&ghost->streak, ghost->bytes > 0, seen->tick);
+    bool is_draining = ghost->bytes < before - ALARMING_OWNERLESS_BYTES / 4;
+    streak_add(&ghost->streak, ghost->bytes > 0 && !is_draining, seen->tick);
     process_list_finish(&ghost->suspects);
     for (size_t i = 0; i < now->suspects.count; i++)
         process_list_append(&ghost->suspects, &now->suspects.items[i]);
@@ -138,8 +157,7 @@ void evidence_add_memory(struct gpu_evidence *gpu, const struct observation *see
     }
     if (memory->trace.buckets == NULL)
         memory->low = (struct recent_low){bytes, bytes, seen->tick.time};
-    bool stays =
-        fabs(bytes - memory->bytes) < NOTABLE_RISE_SHARE * bytes || memory->idle.samples == 0;
+    bool stays = fabs(bytes - memory->bytes) < STEADY_BYTES || memory->idle.samples == 0;
     memory_evidence_add(memory, bytes, room, seen);
     streak_add(&memory->idle, gpu->is_held && seen->gauges.peak_load == 0 && stays, seen->tick);
     add_pressure(gpu, seen, bytes, bytes + room);

@@ -3,6 +3,9 @@
 
 #include "analyze/evidence.h"
 
+/* Memory that moves by more from one sample to the next is being loaded, and not idle. */
+#define STEADY_BYTES (32 * MIB)
+
 struct observation {
     const struct evidence *evidence;
     const struct snapshot *snapshot;

@@ -25,7 +25,8 @@ bool evidence_same_job(const struct process_evidence *one, const struct process_
     return value_equal(&ours[PROCESS_PID], &theirs[PROCESS_PARENT]) ||
            value_equal(&ours[PROCESS_PARENT], &theirs[PROCESS_PID]) ||
            (value_equal(&ours[PROCESS_PARENT], &theirs[PROCESS_PARENT]) &&
-            role_has_launcher(&one->facts));
+            value_equal(&ours[PROCESS_UID], &theirs[PROCESS_UID]) &&
+            role_has_program_parent(&one->facts));
 }
 
 static void finish(struct process_evidence *process)
@@ -180,10 +181,12 @@ static void add(struct process_evidence *known, const struct process *process,
     known->under_mps = company.has_mps;
     known->age_seconds = seen->tick.wall_time - value_or(&values[PROCESS_START_TIME], NAN);
     known->io_per_second = value_or(&values[PROCESS_IO], NAN);
-    memory_evidence_add(&known->memory, value_or(&values[PROCESS_GPU_MEMORY], NAN),
-                        room_for(seen->gpu, process), seen);
+    double bytes = value_or(&values[PROCESS_GPU_MEMORY], NAN);
+    bool is_loading =
+        known->memory.peak_bytes > 0 && fabs(bytes - known->memory.bytes) > STEADY_BYTES;
+    memory_evidence_add(&known->memory, bytes, room_for(seen->gpu, process), seen);
 
-    streak_add(&known->memory.idle, is_idle(process, seen, company), seen->tick);
+    streak_add(&known->memory.idle, !is_loading && is_idle(process, seen, company), seen->tick);
     if (known->memory.idle.samples <= 1)
         known->idle_cpu = (struct mean){0};
     else

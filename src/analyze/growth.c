@@ -12,6 +12,7 @@
 #define MOST_PART 2.2
 /* The second half's rise against the first's. */
 #define LEAST_KEPT_PACE 0.7
+#define SLOWING_FACTOR 1.2
 /* Any curve is straight if one looks at little enough of it. */
 #define LEAST_COVERAGE 0.33
 #define LONG_ENOUGH_SECONDS 600.0
@@ -26,6 +27,7 @@
 enum {
     BUCKETS = 128,
     USUAL_RISE_RANK = 8,
+    EARLIER_PARTS = 3,
     PARTS = 6,
     EXIT_SHARE = 8
 };
@@ -163,6 +165,18 @@ static bool is_steady(const struct points *points, int first, int *marks)
                rise / 3;
 }
 
+static bool is_slowing(const struct points *points, int first, double per_second)
+{
+    int faster_parts = 0;
+    for (int part = 0, end = first; part < EARLIER_PARTS; part++) {
+        int start = end - first / (2 * EARLIER_PARTS);
+        faster_parts += points->floor[end] - points->floor[start] >
+                        SLOWING_FACTOR * per_second * (points->time[end] - points->time[start]);
+        end = start;
+    }
+    return faster_parts == EARLIER_PARTS;
+}
+
 static struct growth find(const struct points *points, double least)
 {
     int last = points->count - 1, marks[PARTS + 1];
@@ -180,8 +194,10 @@ static struct growth find(const struct points *points, double least)
         if (is_tooth)
             break;
         /* The first part may hold the end of the warm-up. */
+        double per_second = slope(points, marks[1]);
         return (struct growth){seconds, points->floor[first] + points->leaps[first],
-                               points->floor[last] + points->leaps[last], slope(points, marks[1])};
+                               points->floor[last] + points->leaps[last], per_second,
+                               is_slowing(points, first, per_second)};
     }
     return (struct growth){0};
 }
@@ -194,5 +210,6 @@ struct growth trace_growth(const struct trace *trace, double least, bool has_end
         return (struct growth){0};
     struct growth plain = find(&points, least);
     struct growth without_leaps = take_out_leaps(&points) ? find(&points, least) : plain;
+    without_leaps.is_slowing |= plain.is_slowing;
     return without_leaps.seconds > plain.seconds ? without_leaps : plain;
 }

@@ -16,6 +16,7 @@ void trace_finish(struct trace *trace);
 struct growth {
     double seconds; /* 0 if there is none */
     double from, to, per_second;
+    bool is_slowing; /* it grew faster just before, as a curve that flattens does */
 };
 
 /* The longest stretch up to the end over which its floor rose steadily by at least `least`. Warm-up

@@ -4,6 +4,7 @@
 #include "model/roles.h"
 
 #define RESTING_CPU_PERCENT 5.0
+#define RESTING_BYTES_PER_SECOND (64 * KIB)
 
 static void add(struct stale_list *list, struct stale_process stale)
 {
@@ -40,7 +41,8 @@ static void add_suspects(struct stale_list *list, const struct evidence *evidenc
 static bool rests(const struct evidence *evidence, const struct process_evidence *process)
 {
     return process->present && process->memory.idle.samples == evidence->samples &&
-           !process->under_mps && !(mean_of(process->idle_cpu) >= RESTING_CPU_PERCENT);
+           !process->under_mps && !(process->io_per_second > RESTING_BYTES_PER_SECOND) &&
+           !(mean_of(process->idle_cpu) >= RESTING_CPU_PERCENT);
 }
 
 static bool whole_job_rests(const struct evidence *evidence, const struct process_evidence *process)

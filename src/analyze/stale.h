@@ -16,7 +16,8 @@ struct stale_process {
     double bytes; /* its own, or all that has no owner */
     double seconds, age_seconds;
     bool is_stopped;
-    double ghost_bytes; /* that had no owner beside an idle one */
+    double ghost_bytes;        /* that had no owner beside an idle one */
+    double listed_cpu_seconds; /* for the caller */
 };
 
 struct stale_list {

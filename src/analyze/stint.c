@@ -6,6 +6,9 @@
 #define BURST_PERCENT 50.0
 /* A longer wait is a checkpoint, an evaluation or a rest, not a wait for the next batch. */
 #define PAUSE_SECONDS 30.0
+/* Unless this share of its workers was saturated meanwhile. */
+#define LOADING_SHARE 0.75
+#define LONGEST_STALL_SECONDS 300.0
 #define BURSTY_WAITING_PERCENT 25.0
 #define BURSTY_MIXED_PERCENT 50.0
 #define BURSTY_SECONDS 6.0
@@ -74,6 +77,7 @@ static void count_burst(struct stint *stint, const struct gauges *gauges, double
             stint->period_sum += period;
             stint->period_squares += period * period;
         }
+        stint->burst_count++;
         stint->burst_time = time;
         stint->has_waited = false;
     }
@@ -81,7 +85,10 @@ static void count_burst(struct stint *stint, const struct gauges *gauges, double
 
 static void settle_pending(struct stint *stint)
 {
-    bool counts = stint->pending_seconds <= PAUSE_SECONDS;
+    const struct mean *meanwhile = stint->pending;
+    bool was_loading = mean_of(meanwhile[GAUGE_BUSY_WORKERS]) >=
+                       LOADING_SHARE * fmax(1, mean_of(meanwhile[GAUGE_WORKERS]));
+    bool counts = stint->pending_seconds <= (was_loading ? LONGEST_STALL_SECONDS : PAUSE_SECONDS);
     for (int gauge = 0; gauge < GAUGE_COUNT && counts; gauge++) {
         stint->means[gauge].sum += stint->pending[gauge].sum;
         stint->means[gauge].weight += stint->pending[gauge].weight;
@@ -103,7 +110,7 @@ void stint_add(struct stint *stint, const struct gauges *gauges, struct tick tic
         settle_pending(stint);
     count_burst(stint, gauges, tick.time);
     stint->has_waited = stint->has_waited || gauges->of[GAUGE_LOAD] <= WAITING_PERCENT;
-    if (stint->begun && (works || stint->pending_seconds <= PAUSE_SECONDS)) {
+    if (stint->begun && (works || stint->pending_seconds <= LONGEST_STALL_SECONDS)) {
         for (int gauge = 0; gauge < gauges->count; gauge++)
             mean_add(&(works ? stint->means : stint->pending)[gauge], gauges->of[gauge],
                      tick.seconds);

@@ -51,6 +51,7 @@ struct stint {
     /* Since the latest work. */
     struct mean pending[GAUGE_COUNT];
     double pending_seconds, burst_time;
+    long burst_count;
     bool begun, has_burst, has_waited;
 };
 

@@ -4,6 +4,7 @@
 #include "cmd/examination.h"
 #include "cmd/output.h"
 #include "collect/process_signal.h"
+#include "collect/procfs.h"
 #include "collect/sysroot.h"
 #include "format/stale_view.h"
 #include "model/roles.h"
@@ -19,6 +20,9 @@
 #define SECOND_LOOK_SECONDS 1.0
 #define RETURN_SECONDS 5.0
 #define GHOST_SECONDS 3.0
+#define SHORTEST_UNASKED_SECONDS 60.0
+/* CUDA spins while it waits, so work on a GPU shows in the CPU time too. */
+#define WORKING_CPU_SECONDS 0.5
 #define POLL_SECONDS 0.05
 
 static bool is_offered(const struct examination *examination, const struct stale_process *stale)
@@ -69,9 +73,9 @@ static const char *refusal_of(const struct options *options, const struct stale_
         return "an open device is not proof; name it with --pid";
     if (role_is_model_server(stale->process))
         return "it is a model server; name it with --pid";
-    return GIVEN(options, DURATION)
+    return options->duration_seconds >= SHORTEST_UNASKED_SECONDS
                ? NULL
-               : "name it with --pid, or say with --duration how long is too long";
+               : "name it with --pid, or watch it with a --duration of 1m or more";
 }
 
 static bool is_approved(const struct options *options, const struct stale_process *stale)
@@ -97,6 +101,15 @@ static bool still_runs(const struct stale_process *stale)
            stale->process->values[PROCESS_START_TICKS].number;
 }
 
+static double cpu_seconds_of(const struct stale_process *stale)
+{
+    struct buffer scratch = {0};
+    struct procfs_stat stat = {0};
+    procfs_read_stat(&scratch, process_pid(stale->process), &stat);
+    buffer_finish(&scratch);
+    return stat.cpu_ticks / (double)sysconf(_SC_CLK_TCK);
+}
+
 /* An answer can take an hour, and a notebook may have been woken meanwhile. */
 static void drop_the_revived(const struct options *options, struct stale_list *list)
 {
@@ -109,7 +122,8 @@ static void drop_the_revived(const struct options *options, struct stale_list *l
         for (size_t j = 0; j < now.count && !again.interrupted; j++)
             is_stale = is_stale ||
                        process_pid(now.items[j].process) == process_pid(list->items[i].process);
-        if (is_stale)
+        if (is_stale && cpu_seconds_of(&list->items[i]) - list->items[i].listed_cpu_seconds <
+                            WORKING_CPU_SECONDS)
             list->items[kept++] = list->items[i];
         else
             fprintf(stderr, "gpuwhy: leaving pid %ld: a second look does not find it stale\n",
@@ -200,6 +214,8 @@ static int end_approved(const struct examination *examination, struct stale_list
 {
     const struct options *options = examination->options;
     size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++)
+        list->items[i].listed_cpu_seconds = cpu_seconds_of(&list->items[i]);
     for (size_t i = 0; i < list->count; i++) {
         if (is_approved(options, &list->items[i]))
             list->items[kept++] = list->items[i];
@@ -270,7 +286,8 @@ const struct command clean_command = {
     .summary = "end your stale processes, and get their GPU memory back",
     .details = "It lists those that may keep a dead job's memory, and those that stay idle for\n"
                "10 s or --duration, and asks about each. --yes ends orphaned forks, those that\n"
-               "--pid names, and with --duration the idle ones. Root can name another --user.\n",
+               "--pid names, and those idle for a --duration of 1m or more.\n"
+               "Root can name another --user.\n",
     .accepted = TAKES(YES) | TAKES(DURATION) | TAKES_FILTERS | TAKES(TIMEOUT) | TAKES_LOOK,
     .run = run,
 };

@@ -89,6 +89,22 @@ bool role_is_model_server(const struct process *process)
            is_model_server_name(value_text_or(&process->values[PROCESS_PARENT_NAME], ""));
 }
 
+bool role_has_program_parent(const struct process *process)
+{
+    static const char *const hosts[] = {"bash", "sh",   "dash", "zsh",  "fish", "csh", "tcsh",
+                                        "ksh",  "init", "tini", "cron", "sudo", "su"};
+    static const char *const prefixes[] = {"systemd",     "sshd",        "tmux",
+                                           "screen",      "jupyter",     "containerd",
+                                           "docker-init", "supervisord", NULL};
+    const char *name = value_text_or(&process->values[PROCESS_PARENT_NAME], NULL);
+    for (size_t i = 0; i < COUNT_OF(hosts) && name != NULL; i++) {
+        if (strcmp(name, hosts[i]) == 0)
+            return false;
+    }
+    return name != NULL && !starts_with_any(name, prefixes) &&
+           !value_is(&process->values[PROCESS_PARENT], 1);
+}
+
 bool role_has_launcher(const struct process *process)
 {
     static const char *const prefixes[] = {"torchrun",   "pt_elastic", "deepspeed",  "accelerate",

@@ -16,6 +16,8 @@ bool role_is_protected(const struct process *process);
 /* Servers of models take their memory at the start, and then wait for requests. */
 bool role_is_model_server(const struct process *process);
 
-/* Whether processes with this one's parent are the ranks of one job, and not just started from one
- * shell. */
+/* Whether its parent is a program that may have started it as part of a job: not a shell, or init.
+ */
+bool role_has_program_parent(const struct process *process);
+/* Whether its parent is one that starts ranks which do equal work. */
 bool role_has_launcher(const struct process *process);

@@ -234,8 +234,9 @@ def test_clean_asks_and_only_a_yes_ends_a_process(machine, terminal):
     assert ended.wait() == -signal.SIGTERM and spared.poll() is None
 
 
-def test_clean_spares_a_process_that_wakes_up_while_it_asks(machine, terminal):
-    job = machine.job("alloc=2000", "ready", "wait", "ready", "busy=60")
+@pytest.mark.parametrize("steps", ["ready busy=60", "cpu=2 ready idle=60"])
+def test_clean_spares_a_process_that_wakes_up_while_it_asks(machine, terminal, steps):
+    job = machine.job("alloc=2000", "ready", "wait", *steps.split())
     terminal.open("clean", "--duration", 0.5)
     terminal.wait_for("End pid")
     job.stdin.close()
@@ -245,25 +246,31 @@ def test_clean_spares_a_process_that_wakes_up_while_it_asks(machine, terminal):
     assert job.poll() is None
 
 
-def test_clean_kills_what_ignores_sigterm_and_spares_the_busy_and_the_protected(machine):
+def test_clean_kills_what_ignores_sigterm_and_spares_the_protected(machine):
     stubborn = idle_job(machine, "sh", "-c", 'trap "" TERM; exec "$@"', "-")
     spared = [
         idle_job(machine, program=shutil.copy(GPULOAD, machine.directory / name))
-        for name in ("Xorg", "nvitop", "vllm")
+        for name in ("Xorg", "nvitop", "nvidia-persistenced")
     ]
-    machine.simulate("gpu", "gpu", "gpu")
-    spared += [
-        machine.job("gpu=1", "alloc=1", "ready", "busy=60"),
-        machine.job("gpu=0", "gpu=2", "alloc=1", "ready", "busy=60"),
-    ]
-    text = clean(machine, "--yes", "--duration", 1)
+    named = ",".join(str(job.pid) for job in (stubborn, *spared))
+    text = clean(machine, "--yes", "--duration", 1, "--pid", named)
     assert "sent SIGKILL" in text and stubborn.wait() == -signal.SIGKILL
-    assert [job.poll() for job in spared] == [None] * 5
+    assert [job.poll() for job in spared] == [None] * 3
 
 
-def test_ten_idle_seconds_do_not_end_a_process_unasked(machine):
+def test_a_short_watch_does_not_end_a_process_unasked(machine):
     job = idle_job(machine)
-    assert "how long is too long" in clean(machine, "--yes") and job.poll() is None
+    assert (
+        "--duration of 1m or more" in clean(machine, "--yes", "--duration", 0.5)
+        and job.poll() is None
+    )
+
+
+def test_a_rank_whose_sibling_works_is_not_stale(machine):
+    machine.simulate("gpu", "gpu")
+    machine.job("gpu=0", "alloc=2000", "ready", "wait")
+    machine.job("gpu=1", "alloc=2000", "ready", "busy=60")
+    assert "Nothing to clean" in clean(machine, "--duration", 0.5)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can start another user's process")
@@ -273,7 +280,9 @@ def test_root_must_name_another_user(machine):
     assert (
         "name them with --user" in clean(machine, "--yes", "--duration", 0.5) and job.poll() is None
     )
-    assert "still held" in clean(machine, "--yes", "--duration", 0.5, "--user", 1, status=3)
+    assert "still held" in clean(
+        machine, "--yes", "--duration", 0.5, "--user", 1, "--pid", job.pid, status=3
+    )
     assert job.wait() == -signal.SIGTERM
 
 
@@ -284,7 +293,7 @@ def test_nothing_is_signalled_under_a_sysroot(machine, root):
 
 
 def test_an_orphaned_fork_is_ended_and_a_mere_open_device_is_not(machine):
-    if os.path.exists("/dev/nvidiactl"):
+    if os.path.exists("/proc/driver/nvidia"):
         pytest.skip("real GPU users would be suspects too")
     # A /dev of their own lets real processes have /dev/nvidia0 open.
     private = [

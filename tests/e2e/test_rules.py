@@ -1,6 +1,7 @@
 """The rules, on recordings and logs whose answer is known."""
 
 import json
+import math
 import sys
 from random import Random
 
@@ -203,3 +204,45 @@ def test_a_report_has_the_same_findings_in_every_form_and_only_the_jobs(machine)
             f["pid"]
             for f in doctor(machine, (machine.directory / "r").read_text(), *options)["findings"]
         ] == [200]
+
+
+def test_ranks_that_spin_while_one_evaluates_until_the_end_have_not_hung(machine):
+    made = scene(200, 1)
+
+    def moment(now):
+        ranks = [
+            made.process(100 + i, 9000, 100, parent_name="python", io_bytes_per_second=0)
+            for i in range(2)
+        ]
+        spin = {"memory_busy_percent": 0, "power_watts": 120}
+        return [made.gpu(ranks[:1] * (now < 180)), made.gpu(ranks[1:] * (now < 180), 1, 0, **spin)]
+
+    assert not warnings(judge(machine, made, moment))
+
+
+@pytest.mark.parametrize("seconds", [600, 14400])
+def test_a_curve_that_keeps_flattening_is_no_leak(machine, seconds):
+    made = scene(seconds, 10)
+    found = judge(
+        machine, made, lambda now: [made.gpu([made.training(now, 600 * math.log(1 + now / 10))])]
+    )
+    assert not warnings(found)
+
+
+@pytest.mark.parametrize("rate, words", [(20, "paused"), (34, "nearly full")])
+def test_a_long_leak_is_not_forgotten_when_it_stops(machine, rate, words):
+    made = scene(1800, 5)
+    found = judge(
+        machine, made, lambda now: [made.gpu([made.training(now, rate * min(now, 1440))])]
+    )
+    assert "memory-leak" in warnings(found) and words in found["memory-leak"]["message"]
+
+
+def test_long_stalls_count_while_the_workers_are_saturated(machine):
+    made = scene(900, 1)
+    found = judge(
+        machine,
+        made,
+        lambda now: [made.gpu([made.process(100, 9000, 95 * (now % 45 < 8), busy_worker_count=8)])],
+    )
+    assert warnings(found) == {"input-bound"}

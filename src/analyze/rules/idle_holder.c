@@ -12,8 +12,10 @@ static void report(const struct evidence *evidence, const struct gpu_evidence *g
     const struct memory_evidence *memory = process != NULL ? &process->memory : &gpu->memory;
     bool is_server = process != NULL && role_is_model_server(&process->facts),
          is_stopped = process != NULL && process->is_stopped;
+    /* Without a name to go by, one that has worked in bursts may be a server. */
+    bool may_serve = is_server || (process == NULL && gpu->stint.burst_count > 1);
     bool is_proven = is_stopped || (memory->idle.seconds >= PROVEN_IDLE_SECONDS &&
-                                    !evidence->untimed && !is_server);
+                                    !evidence->untimed && !may_serve);
     struct finding *finding =
         finding_add(findings, is_proven ? SEVERITY_WARNING : SEVERITY_INFO, gpu, process);
     finding_say(finding, "%s held %s and did no GPU work for %s%s.",
@@ -69,8 +71,12 @@ void rule_idle_holder(const struct evidence *evidence, const struct gpu_evidence
         /* Of a job that has ended, more than its last save. */
         bool counts = process->present ||
                       (process->in_job && seconds > (process->last_time - process->first_time) / 2);
-        if (counts && seconds >= BRIEF_SECONDS && process->memory.bytes >= NOTABLE_BYTES &&
-            !process->under_mps && !works_elsewhere(evidence, process))
+        bool is_desktop_program =
+            ((unsigned)value_or(&process->facts.values[PROCESS_KINDS], 0) & KIND_GRAPHICS) &&
+            process->memory.bytes < UNLISTED_BYTES;
+        if (counts && !is_desktop_program && seconds >= BRIEF_SECONDS &&
+            process->memory.bytes >= NOTABLE_BYTES && !process->under_mps &&
+            !works_elsewhere(evidence, process))
             report(evidence, gpu, process, findings);
     }
 }

@@ -2,6 +2,8 @@
 #include "model/roles.h"
 
 #define LOW_LOAD_PERCENT 70.0
+/* A server that answers nothing but health checks has a rhythm too. */
+#define HEALTH_CHECK_PERCENT 15.0
 #define THROTTLED_PERCENT 25.0
 #define WAITING_PERCENT 35.0
 #define SATURATED_SHARE 0.75
@@ -123,7 +125,8 @@ static bool is_proven(const struct stint *stint, enum cause cause)
          is_shortage = cause > CAUSE_ONE_THREAD && cause != CAUSE_THREADS;
     if (!stint_is_bursty(stint))
         return is_shortage && is_long;
-    return is_shortage || stint_is_regular(stint) ||
+    bool may_be_probed = cause == CAUSE_UNSEEN && MEAN(LOAD) < HEALTH_CHECK_PERCENT;
+    return is_shortage || (stint_is_regular(stint) && !may_be_probed) ||
            (cause != CAUSE_UNSEEN && is_long && MEAN(MIXED) >= ALWAYS_MIXED_PERCENT);
 }
 

@@ -3,7 +3,8 @@
 #define NOTABLE_SECONDS 30.0
 /* A process this old has finished warming up. */
 #define MATURE_SECONDS (10 * MINUTE)
-/* Weights load faster than this, onto a GPU that does next to nothing, for up to ten minutes. */
+/* Weights load faster than this, onto a GPU that does little, from nothing or for up to ten
+ * minutes. */
 #define LOADING_BYTES_PER_SECOND (10 * MIB)
 #define LOADING_REST_SHARE 0.7
 #define LONGEST_LOADING_SECONDS (10 * MINUTE)
@@ -15,7 +16,7 @@ struct leak {
     const struct process_evidence *process; /* or NULL */
     const struct memory_evidence *memory;
     struct growth growth;
-    bool goes_on;
+    bool goes_on, has_paused;
 };
 
 static enum severity severity_of(const struct evidence *evidence, const struct leak *leak,
@@ -26,11 +27,14 @@ static enum severity severity_of(const struct evidence *evidence, const struct l
     bool is_mature = process != NULL && process->age_seconds - growth->seconds >= MATURE_SECONDS;
     bool was_fatal = evidence->job_failed && process != NULL && process->in_job &&
                      leak->memory->room_bytes < FATAL_ROOM_SHARE * growth->to;
-    bool may_be_loading = mean_of(leak->memory->resting) > LOADING_REST_SHARE &&
-                          growth->per_second > LOADING_BYTES_PER_SECOND &&
-                          growth->seconds < LONGEST_LOADING_SECONDS;
+    /* How a whole GPU rested is known only for its latest job. */
+    bool has_fallen = process == NULL && !leak->goes_on && !leak->has_paused;
+    bool may_be_loading =
+        mean_of(leak->memory->resting) > LOADING_REST_SHARE &&
+        growth->per_second > LOADING_BYTES_PER_SECOND &&
+        (growth->seconds < LONGEST_LOADING_SECONDS || growth->from < growth->to / 4);
     if (!was_fatal &&
-        (may_be_loading || until_full > HARMLESS_SECONDS ||
+        ((may_be_loading && !has_fallen) || growth->is_slowing || until_full > HARMLESS_SECONDS ||
          growth->seconds < (is_mature ? PROVEN_GROWTH_SECONDS / 2 : PROVEN_GROWTH_SECONDS)))
         return SEVERITY_INFO;
     return leak->goes_on && until_full < URGENT_SECONDS && !evidence->untimed ? SEVERITY_CRITICAL
@@ -42,7 +46,8 @@ static void report(const struct evidence *evidence, const struct gpu_evidence *g
 {
     const struct growth *growth = &leak->growth;
     /* The room of a whole GPU is that of its latest life. */
-    double until_full = leak->goes_on || leak->process != NULL
+    double until_full = leak->has_paused ? NAN
+                        : leak->goes_on || leak->process != NULL
                             ? leak->memory->room_bytes / growth->per_second
                             : NAN;
     enum severity severity = severity_of(evidence, leak, until_full);
@@ -58,6 +63,10 @@ static void report(const struct evidence *evidence, const struct gpu_evidence *g
                 units_bytes(pace).text, evidence->untimed ? "sample" : "minute",
                 finding_span(evidence, growth->seconds).text, units_bytes(growth->from).text,
                 units_bytes(growth->to).text);
+    if (leak->has_paused)
+        finding_say(finding, leak->memory->room_bytes < FATAL_ROOM_SHARE * growth->to
+                                 ? " It stopped with the GPU nearly full."
+                                 : " It has paused since.");
     if (!isnan(until_full))
         finding_say(finding, " At this rate the GPU %s in about %s.",
                     leak->goes_on ? "is full" : "would have been full",
@@ -83,6 +92,12 @@ static void judge(const struct evidence *evidence, const struct gpu_evidence *gp
                    leak.growth.seconds >= fmin(leak.memory->growth.seconds, PROVEN_GROWTH_SECONDS);
     if (!leak.goes_on)
         leak.growth = leak.memory->growth;
+    const struct memory_evidence *memory = leak.memory;
+    bool is_pause = evidence->pace.elapsed - memory->earlier_time < memory->earlier.seconds / 2 &&
+                    memory->bytes >= memory->earlier.to;
+    if (leak.growth.seconds < PROVEN_GROWTH_SECONDS && memory->earlier.seconds > 0 &&
+        (is_pause || memory->room_bytes < FATAL_ROOM_SHARE * memory->earlier.to))
+        leak = (struct leak){process, memory, memory->earlier, .has_paused = true};
     if (leak.growth.seconds > 0)
         report(evidence, gpu, &leak, findings);
 }

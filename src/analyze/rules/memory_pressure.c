@@ -25,6 +25,15 @@ static bool is_neighbours_doing(const struct gpu_evidence *gpu)
            gpu->pressure.grower_bytes >= NEIGHBOURS_SHARE * gpu->pressure.capacity_bytes;
 }
 
+/* One user's own jobs are together on purpose. */
+static bool is_strangers_doing(const struct gpu_evidence *gpu)
+{
+    return is_neighbours_doing(gpu) &&
+           !value_equal(
+               &evidence_process(gpu, gpu->pressure.grower_pid)->facts.values[PROCESS_UID],
+               &evidence_process(gpu, gpu->pressure.resident_pid)->facts.values[PROCESS_UID]);
+}
+
 static struct finding *describe(const struct evidence *evidence, const struct gpu_evidence *gpu,
                                 enum severity severity, struct findings *findings)
 {
@@ -83,9 +92,9 @@ void rule_memory_nearly_full(const struct evidence *evidence, const struct gpu_e
         return;
     bool was_fatal =
         evidence->job_failed && evidence->pace.elapsed - pressure->time < FATAL_SECONDS;
-    struct finding *finding = describe(
-        evidence, gpu, was_fatal || is_neighbours_doing(gpu) ? SEVERITY_WARNING : SEVERITY_INFO,
-        findings);
+    struct finding *finding =
+        describe(evidence, gpu,
+                 was_fatal || is_strangers_doing(gpu) ? SEVERITY_WARNING : SEVERITY_INFO, findings);
     if (was_fatal)
         finding_say(finding, " The job failed right after, so it may have run out.");
     if (!is_neighbours_doing(gpu))

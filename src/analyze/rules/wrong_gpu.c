@@ -36,7 +36,10 @@ void rule_wrong_gpu(const struct evidence *evidence, const struct gpu_evidence *
     }
     if (first == NULL)
         return;
-    struct finding *finding = finding_add(findings, SEVERITY_WARNING, gpu, first);
+    /* Stray contexts land on the first GPU. On a later one it may be a small model, rarely used. */
+    bool is_proven = gpu->index < home_of(evidence, first)->index;
+    struct finding *finding =
+        finding_add(findings, is_proven ? SEVERITY_WARNING : SEVERITY_INFO, gpu, first);
     finding_say(finding, "It works on GPU %d, and also keeps an unused context of %s here.",
                 home_of(evidence, first)->index, units_bytes(first->memory.peak_bytes).text);
     if (count > 1)
