@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .rig import GPUSTAT, GPUWHY, NVIDIA_SMI, NVITOP, count_calls, server, verdict
 
+QUERY = ["--query-gpu=index,utilization.gpu,memory.used", "--format=csv,noheader,nounits"]
 TOOLS = {
     "gpuwhy": [str(GPUWHY)],
     "gpuwhy --processes": [str(GPUWHY), "--processes"],
@@ -17,13 +18,17 @@ TOOLS = {
     "nvidia-smi": [str(NVIDIA_SMI)],
     "gpustat": [str(GPUSTAT)],
     "nvitop --once": [str(NVITOP), "--once"],
+    "gpuwhy smi": [str(GPUWHY), "smi"],
+    "gpuwhy gpustat": [str(GPUWHY), "gpustat"],
+    "gpuwhy smi QUERY": [str(GPUWHY), "smi", *QUERY],
+    "nvidia-smi QUERY": [str(NVIDIA_SMI), *QUERY],
 }
 SECONDS_PER_TOOL = 3.0
 MOST_RUNS = 300
 
 
 def run_once(command: list[str], environment: dict[str, str]) -> float:
-    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
     start = time.perf_counter()
     _, status = os.waitpid(os.posix_spawn(command[0], command, environment, file_actions=quiet), 0)
     if status != 0:
@@ -59,9 +64,9 @@ def compare(title: str, environment: dict[str, str], names: list[str]) -> dict[s
     return medians
 
 
-def judge(medians: dict[str, float], peer: str, most: float) -> None:
+def judge(medians: dict[str, float], peer: str, most: float, ours: str = "gpuwhy") -> None:
     if peer in medians:
-        ratio = medians["gpuwhy"] / medians[peer]
+        ratio = medians[ours] / medians[peer]
         print(f"  goal: at most {most:g} x {peer}; it is {ratio:.3g} x, {verdict(ratio <= most)}")
 
 
@@ -70,9 +75,14 @@ def run() -> None:
         medians = compare("One shot, 8 GPUs and 32 processes", environment, list(TOOLS))
     judge(medians, "nvidia-smi", 1)
     judge(medians, "gpustat", 0.01)
+    judge(medians, "nvidia-smi QUERY", 1, "gpuwhy smi QUERY")
     with server(64, 2000) as environment:
         medians = compare("One shot, 64 GPUs and 2,000 processes", environment, list(TOOLS)[:4])
     judge(medians, "nvidia-smi", 2)
     for gpus in (1, 8):
         with server(gpus, 4 * gpus, "fault delay=0.005") as environment:
-            compare(f"One shot, 5 ms a call, {gpus} GPU(s)", environment, ["gpuwhy", "nvidia-smi"])
+            compare(
+                f"One shot, 5 ms a call, {gpus} GPU(s)",
+                environment,
+                ["gpuwhy", "nvidia-smi", *list(TOOLS)[-2:]],
+            )

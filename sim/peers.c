@@ -82,6 +82,7 @@ nvml_status nvmlGetExcludedDeviceCount(unsigned *count)
 enum {
     TABLE_SLOTS = 256,
     TABLE_SIZE_WORD = 0x1000,
+    SLOT_CAN_MONITOR = 72,
     SLOT_HANDLE = 81,
     SLOT_LISTS = 213
 };
@@ -116,6 +117,13 @@ static nvml_status private_mps(nvml_handle handle, unsigned *count, char *record
     return private_list(handle, 'M', count, records);
 }
 
+static nvml_status private_can_monitor(nvml_handle handle, unsigned *can)
+{
+    BEGIN_DEVICE(handle);
+    *can = 1;
+    return NVML_OK;
+}
+
 static nvml_status private_other(nvml_handle handle, const void *result)
 {
     uintptr_t first = (uintptr_t)call_handle(0, SIM_NO_SLOT);
@@ -131,6 +139,7 @@ nvml_status nvmlInternalGetExportTable(const void **table, const void *id)
     for (size_t i = 1; i < COUNT_OF(slots); i++)
         slots[i] = (uintptr_t)private_other;
     slots[0] = TABLE_SIZE_WORD;
+    slots[SLOT_CAN_MONITOR] = (uintptr_t)private_can_monitor;
     slots[SLOT_HANDLE] = (uintptr_t)nvmlDeviceGetHandleByIndex_v2;
     slots[SLOT_LISTS] = (uintptr_t)private_compute;
     slots[SLOT_LISTS + 1] = (uintptr_t)private_graphics;

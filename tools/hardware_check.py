@@ -25,7 +25,7 @@ LARGEST_CONTEXT_MIB = 1024
 TIMED_RUNS = 20
 
 # How far a figure may be outside our two readings, which are taken before and after nvidia-smi's.
-TOLERANCES = {"_bytes": 2 * MIB, "_percent": 10, "_celsius": 2, "power_watts": 25, "clock_mhz": 60}
+TOLERANCES = {"_bytes": 2 * MIB, "_percent": 10, "_celsius": 2, "_watts": 25, "clock_mhz": 60}
 SCALES = {"_bytes": MIB}
 
 # For each load: the rule that must find it, the seconds to watch, and the steps of gpuload.
@@ -92,11 +92,12 @@ def ask_smi(index: int, query: str) -> list[list[str]] | None:
 
 
 def compare_fields(check: Check, index: int, phase: str) -> None:
-    for field in check.fields:
+    before = check.gpu(index, "--all-fields")
+    answers = [ask_smi(index, f"--query-gpu={field['nvidia_smi']}") for field in check.fields]
+    after = check.gpu(index, "--all-fields")
+    for field, rows in zip(check.fields, answers):
         name = field["name"]
-        before = check.gpu(index)[name]
-        rows = ask_smi(index, f"--query-gpu={field['nvidia_smi']}")
-        ours = [before, check.gpu(index)[name]]
+        ours = [before[name], after[name]]
         if rows is None:
             print(f"skip  {phase} {name}: this nvidia-smi lacks {field['nvidia_smi']}")
             continue

@@ -53,9 +53,10 @@ static void widen(struct trace *trace)
 void trace_add(struct trace *trace, double time, double value)
 {
     if (trace->buckets == NULL) {
-        *trace = (struct trace){time, FIRST_BUCKET_SECONDS, 0, memory_new(BUCKETS, sizeof empty)};
+        struct trace_bucket *buckets = memory_new(BUCKETS, sizeof empty);
         for (int i = 0; i < BUCKETS; i++)
-            trace->buckets[i] = empty;
+            buckets[i] = empty;
+        *trace = (struct trace){time, FIRST_BUCKET_SECONDS, 0, buckets};
     }
     while (time - trace->start >= BUCKETS * trace->bucket_seconds)
         widen(trace);

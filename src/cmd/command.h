@@ -21,8 +21,12 @@ struct command {
     const char *details; /* whole lines, after the options */
     option_mask accepted;
     int (*run)(const struct options *options);
+    /* In place of all but the name and the summary, for one that has another tool's command line.
+     */
+    int (*run_raw)(int argc, char **argv);
+    const char *link_name; /* called by this name, gpuwhy is that command */
 };
 
 extern const struct command status_command, top_command, run_command, report_command,
-    record_command, doctor_command, threads_command, clean_command, pick_command, reserve_command,
-    release_command, queue_command, fields_command;
+    record_command, doctor_command, threads_command, clean_command, smi_command, gpustat_command,
+    pick_command, reserve_command, release_command, queue_command, fields_command;

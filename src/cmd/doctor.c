@@ -135,7 +135,7 @@ static int run(const struct options *options)
         status = examination_watch(examination, GIVEN(options, DURATION) ? options->duration_seconds
                                                                          : EXAMINATION_SECONDS);
         if (status == EXIT_FAILED &&
-            !text_starts_with(examination->error.message, NVML_NO_LIBRARY)) {
+            nvml_advice_cause(examination->error.message) != NVML_FUNCTION_NOT_FOUND) {
             add_start_failure(&findings, examination->error.message);
             status = EXIT_DONE;
         } else if (status == EXIT_DONE && examination->evidence.samples == 0) {

@@ -208,12 +208,13 @@ static json_t *encode(const struct grant *grant, const char *ids)
 }
 
 /* A recording's UUIDs are anyone's text, and the output goes to eval. */
-static void add_assignments(struct buffer *out, const char *ids)
+static void add_assignments(struct buffer *out, const struct buffer *ids)
 {
     static const char harmless[] = "0123456789abcdefABCDEFGPUMI-,/";
     buffer_add(out, "export CUDA_DEVICE_ORDER=PCI_BUS_ID\nexport CUDA_VISIBLE_DEVICES=");
-    for (; *ids != '\0'; ids++)
-        buffer_printf(out, "%s%c", strchr(harmless, *ids) != NULL ? "" : "\\", *ids);
+    for (size_t i = 0; i < ids->length; i++)
+        buffer_printf(out, "%s%c", strchr(harmless, ids->data[i]) != NULL ? "" : "\\",
+                      ids->data[i]);
     buffer_add(out, "\n");
 }
 
@@ -225,7 +226,7 @@ int grant_print(const struct grant *grant)
     if (GIVEN(options, JSON))
         json_append_line(&out, encode(grant, ids.data), true);
     else if (GIVEN(options, EXPORT))
-        add_assignments(&out, ids.data);
+        add_assignments(&out, &ids);
     else
         buffer_printf(&out, "%s\n", ids.data);
     if (is_simulated(grant) && !GIVEN(options, JSON) && !GIVEN(options, EXPLAIN))

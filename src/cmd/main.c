@@ -8,9 +8,9 @@
 
 /* The first is the one that runs when none is named. */
 static const struct command *const commands[] = {
-    &status_command,  &top_command,     &run_command,    &report_command, &record_command,
-    &doctor_command,  &threads_command, &clean_command,  &pick_command,   &reserve_command,
-    &release_command, &queue_command,   &fields_command,
+    &status_command,  &top_command,     &run_command,   &report_command,  &record_command,
+    &doctor_command,  &threads_command, &clean_command, &pick_command,    &reserve_command,
+    &release_command, &queue_command,   &smi_command,   &gpustat_command, &fields_command,
 };
 
 static const option_mask always_accepted = TAKES(HELP) | TAKES(VERSION);
@@ -84,12 +84,21 @@ static int usage_failure(const struct command *command, bool named, const struct
 int main(int argc, char **argv)
 {
     bool unicode = text_setup();
+    for (size_t i = 0; i < COUNT_OF(commands) && argc > 0; i++) {
+        if (commands[i]->link_name != NULL &&
+            strcmp(basename(argv[0]), commands[i]->link_name) == 0)
+            return commands[i]->run_raw(argc, argv);
+    }
     if (argc > 1 && strcmp(argv[1], "help") == 0) {
         const struct command *topic = argc > 2 ? find_command(argv[2]) : NULL;
+        if (topic != NULL && topic->run_raw != NULL)
+            return topic->run_raw(2, (char *[]){argv[2], "--help", NULL});
         return print_help(topic != NULL ? topic : commands[0], topic == NULL);
     }
     const struct command *command = argc > 1 ? find_command(argv[1]) : NULL;
     bool named = command != NULL;
+    if (named && command->run_raw != NULL)
+        return command->run_raw(argc - 1, argv + 1);
     if (!named)
         command = commands[0];
 

@@ -205,13 +205,23 @@ static bool reject(option_mask accepted, int code, const char *word, struct erro
     return FAIL(error, "there is no option %s here", word);
 }
 
+bool options_check_dash(const char *word, struct error *error)
+{
+    return !(text_starts_with(word, "–") || text_starts_with(word, "—") ||
+             text_starts_with(word, "−")) ||
+           FAIL(error, "'%s' starts with a typographic dash; type it with hyphens", word);
+}
+
+struct options options_usual(void)
+{
+    return (struct options){.interval_seconds = 1, .timeout_seconds = 2};
+}
+
 static bool check_together(const struct options *options, bool wraps_command, struct error *error)
 {
     for (int i = 0; i < options->operand_count && (i == 0 || !wraps_command); i++) {
-        const char *word = options->operands[i];
-        if (text_starts_with(word, "–") || text_starts_with(word, "—") ||
-            text_starts_with(word, "−"))
-            return FAIL(error, "'%s' starts with a typographic dash; type it with hyphens", word);
+        if (!options_check_dash(options->operands[i], error))
+            return false;
     }
     if (GIVEN(options, REPLAY) && GIVEN(options, DEMO))
         return FAIL(error, "--replay and --demo are two sources; choose one");
@@ -227,7 +237,7 @@ static bool check_together(const struct options *options, bool wraps_command, st
 bool options_parse(struct options *options, option_mask accepted, bool wraps_command, int argc,
                    char **argv, struct error *error)
 {
-    *options = (struct options){.interval_seconds = 1, .timeout_seconds = 2};
+    *options = options_usual();
     struct option long_options[OPTION_TOTAL + 1] = {0};
     struct buffer letters = {0};
     buffer_add(&letters, wraps_command ? "+" : "");

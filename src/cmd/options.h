@@ -50,5 +50,10 @@ bool options_parse(struct options *options, option_mask accepted, bool wraps_com
                    char **argv, struct error *error);
 void options_finish(struct options *options);
 
+/* With none given. */
+struct options options_usual(void);
+/* Fails for an option that a web page has prettified. */
+bool options_check_dash(const char *word, struct error *error);
+
 /* Appends a line of help for each. */
 void options_add_help(struct buffer *out, option_mask accepted);

@@ -192,7 +192,7 @@ const struct command run_command = {
                "The summary goes to standard error. The exit status is the job's own; 125 if\n"
                "gpuwhy could not start it, 126 if it cannot be run, 127 if it was not found.\n",
     .accepted = TAKES(INTERVAL) | TAKES(SUMMARY) | TAKES(HTML) | TAKES(RECORD) | TAKES(BASELINE) |
-                TAKES(QUIET) | TAKES(COMMAND_LINES) | TAKES(FORCE) | TAKES(ID) | TAKES(TIMEOUT) |
+                TAKES(QUIET) | TAKES(COMMAND_LINES) | TAKES(FORCE) | TAKES(TIMEOUT) |
                 TAKES_REQUEST | TAKES(SHARE) | TAKES(NOTE) | TAKES(WAIT) | TAKES_LOOK,
     .run = run_command_line,
 };

@@ -110,7 +110,9 @@ static void dispatch(struct helper *helper, enum message_kind kind, struct wire 
 {
     if (kind == REQUEST_START) {
         post(helper, LANE_DRIVER, helper_start_driver, body->next, body->remaining);
-        post(helper, LANE_PROCESSES, helper_prepare_processes, "", 0);
+        wire_get_count(body, 1);
+        if (wire_get_count(body, 1))
+            post(helper, LANE_PROCESSES, helper_prepare_processes, "", 0);
     } else if (kind == REQUEST_PROCESSES) {
         post(helper, LANE_PROCESSES, helper_read_processes, body->next, body->remaining);
     } else if (kind == REQUEST_GPUS) {

@@ -4,9 +4,9 @@
 #include "base/error.h"
 #include "collect/nvml_abi.h"
 
-/* How the message for a machine without the driver starts. */
-#define NVML_NO_LIBRARY "no NVIDIA driver library"
-
 /* `tried` has a line for each place that was tried. */
 void nvml_advise_no_library(const char *tried, struct error *error);
 void nvml_advise_start_failure(nvml_status status, const char *library_path, struct error *error);
+
+/* What one of those messages is about. No library is NVML_FUNCTION_NOT_FOUND. */
+nvml_status nvml_advice_cause(const char *message);

@@ -6,7 +6,7 @@
 
 enum message_kind {
     /* To the helper. */
-    REQUEST_START,     /* whether to wake sleeping GPUs */
+    REQUEST_START,     /* whether to wake sleeping GPUs, whether user names will be wanted */
     REQUEST_GPUS,      /* field set, indices */
     REQUEST_PROCESSES, /* job pid, field set, PIDs in rising order, minors to find suspects for */
     /* From the helper. */

@@ -195,6 +195,7 @@ static void start_driver(struct sampler *sampler)
     struct buffer request = {0};
     message_begin(&request, REQUEST_START);
     wire_put_count(&request, sampler->options.wake);
+    wire_put_count(&request, sampler->options.wanted.process[PROCESS_USER]);
     helper_link_send(&sampler->link, &request);
     sampler->cold_start_seconds = 0;
     enter(sampler, STEP_STARTING, sampler->options.timeout_seconds);

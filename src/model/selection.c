@@ -127,7 +127,7 @@ static bool names_instance(const char *word, struct device device)
            strncasecmp(device_uuid(device), word, strlen(word)) == 0;
 }
 
-static bool names_gpu(const char *word, const struct gpu *gpu)
+bool selection_names_gpu(const char *word, const struct gpu *gpu)
 {
     for (size_t i = 0; i < gpu->instance_count; i++) {
         if (names_instance(word, (struct device){gpu, &gpu->instances[i]}))
@@ -146,7 +146,7 @@ static size_t count_named(const char *word, const struct snapshot *snapshot)
 {
     size_t count = 0;
     for (size_t i = 0; i < snapshot->gpu_count; i++)
-        count += names_gpu(word, &snapshot->gpus[i]);
+        count += selection_names_gpu(word, &snapshot->gpus[i]);
     return count;
 }
 
@@ -154,7 +154,7 @@ static size_t count_named(const char *word, const struct snapshot *snapshot)
 static bool may_name_gpu(const char *word, const struct snapshot *snapshot, const struct gpu *gpu)
 {
     long index;
-    return names_gpu(word, gpu) ||
+    return selection_names_gpu(word, gpu) ||
            (!value_known(&gpu->values[GPU_UUID]) && !gpu_is_readable(gpu) &&
             !units_parse_count(word, GPU_LIMIT, &index) && count_named(word, snapshot) == 0);
 }
@@ -232,14 +232,7 @@ void selection_apply(const struct selection *selection, struct snapshot *snapsho
     bool included[GPU_LIMIT] = {0};
     for (size_t i = 0; i < snapshot->gpu_count; i++)
         included[i] = includes_gpu(selection, snapshot, &snapshot->gpus[i]);
-    size_t kept = 0;
-    for (size_t i = 0; i < snapshot->gpu_count; i++) {
-        struct gpu *gpu = &snapshot->gpus[i];
-        filter_processes(selection, &gpu->processes);
-        if (!included[i])
-            gpu_finish(gpu);
-        else if (kept++ != i)
-            snapshot->gpus[kept - 1] = *gpu;
-    }
-    snapshot->gpu_count = kept;
+    snapshot_keep_gpus(snapshot, included);
+    for (size_t i = 0; i < snapshot->gpu_count; i++)
+        filter_processes(selection, &snapshot->gpus[i].processes);
 }

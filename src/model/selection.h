@@ -21,6 +21,9 @@ void selection_finish(struct selection *selection);
 /* False if the GPU with this index need not even be read. */
 bool selection_may_include(const struct selection *selection, int index);
 
+/* Whether one id, of any kind, is this GPU's or that of an instance of it. */
+bool selection_names_gpu(const char *word, const struct gpu *gpu);
+
 /* Fails if an id names no GPU of the snapshot, or several. */
 bool selection_check(const struct selection *selection, const struct snapshot *snapshot,
                      struct error *error);

@@ -182,6 +182,18 @@ void snapshot_copy(struct snapshot *empty_target, const struct snapshot *source)
         gpu_copy(snapshot_add_gpu(empty_target), &source->gpus[i]);
 }
 
+void snapshot_keep_gpus(struct snapshot *snapshot, const bool *keeps)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < snapshot->gpu_count; i++) {
+        if (!keeps[i])
+            gpu_finish(&snapshot->gpus[i]);
+        else if (kept++ != i)
+            snapshot->gpus[kept - 1] = snapshot->gpus[i];
+    }
+    snapshot->gpu_count = kept;
+}
+
 void snapshot_finish(struct snapshot *snapshot)
 {
     row_finish(snapshot->values, HOST_FIELD_COUNT);

@@ -85,6 +85,8 @@ void gpu_set_unreadable(struct gpu *gpu, enum gpu_state state, const char *detai
 
 struct gpu *snapshot_add_gpu(struct snapshot *snapshot);
 void snapshot_copy(struct snapshot *empty_target, const struct snapshot *source);
+/* There is a flag for each GPU, by position. */
+void snapshot_keep_gpus(struct snapshot *snapshot, const bool *keeps);
 void snapshot_finish(struct snapshot *snapshot);
 double snapshot_time(const struct snapshot *snapshot);
 /* Whether a GPU is lost, unresponsive or denied. Asleep is no fault. */

@@ -16,6 +16,7 @@ BELOW = {
     "format": {"base", "model", "analyze"},
     "lease": {"base", "model"},
     "source": {"base", "model", "collect", "lease"},
+    "compat": {"base", "model", "analyze", "format"},
     "tui": {"base", "model", "analyze", "format"},
 }
 

@@ -24,7 +24,7 @@ def capture_section(name, title):
     paths = list(SHARED.glob(f"captures/{model}__*.txt"))
     if not paths:
         pytest.skip("the captures of real nvidia-smi output are not beside this checkout")
-    pattern = rf"# {phase} :: {re.escape(title)}.*\n(?:# .*\n)*#{{80}}\n((?s:.*?))\n#{{80}}"
+    pattern = rf"# {phase} :: {re.escape(title)}.*\n(?:# .*\n)*#{{80}}\n((?s:.*?))(?:\n#{{80}}|\Z)"
     return re.search(pattern, paths[0].read_text()).group(1)
 
 
@@ -37,6 +37,7 @@ def test_every_field_is_what_nvidia_smi_reported(machine, name):
     assert snapshot["driver_version"] == theirs["driver_version"]
     fields = json.loads(machine.text("fields", "--json"))["fields"]
     fields = [f for f in fields if f["scope"] == "gpu" and f["nvidia_smi"] not in (None, "uuid")]
+    fields = [field for field in fields if field["cost"] != "extra"]  # test_smi.py has those
     assert len(fields) > 30
     for field in fields:
         expected = in_our_terms(field, theirs[field["nvidia_smi"]])
