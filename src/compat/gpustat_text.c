@@ -103,7 +103,8 @@ static void add_power(const struct pen *pen)
     bool is_low = number_of(pen, GPU_POWER) / number_of(pen, GPU_POWER_LIMIT) < HUNGRY_SHARE;
     const char *color = is_low ? INK_MAGENTA : STRONG INK_MAGENTA;
     buffer_add(pen->out, ",  ");
-    add_inked(pen, isnan(number_of(pen, GPU_POWER)) ? GREY : color,
+    bool lacks_draw = isnan(number_of(pen, GPU_POWER)) && !isnan(number_of(pen, GPU_POWER_LIMIT));
+    add_inked(pen, lacks_draw || !gpu_is_readable(pen->gpu) ? GREY : color,
               digits(pen, GPU_POWER, NUMBER_WIDTH, "").text);
     if (pen->view->power_limit) {
         buffer_add(pen->out, " / ");
