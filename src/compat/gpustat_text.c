@@ -104,14 +104,14 @@ static void add_power(const struct pen *pen)
     const char *color = is_low ? INK_MAGENTA : STRONG INK_MAGENTA;
     buffer_add(pen->out, ",  ");
     bool lacks_draw = isnan(number_of(pen, GPU_POWER)) && !isnan(number_of(pen, GPU_POWER_LIMIT));
-    add_inked(pen, lacks_draw || !gpu_is_readable(pen->gpu) ? GREY : color,
-              digits(pen, GPU_POWER, NUMBER_WIDTH, "").text);
+    color = lacks_draw || !gpu_is_readable(pen->gpu) ? GREY : color;
+    add_inked(pen, color, digits(pen, GPU_POWER, NUMBER_WIDTH, "").text);
     if (pen->view->power_limit) {
         buffer_add(pen->out, " / ");
         add_inked(pen, INK_MAGENTA, digits(pen, GPU_POWER_LIMIT, NUMBER_WIDTH, "").text);
     }
     buffer_add(pen->out, " ");
-    add_inked(pen, INK_MAGENTA, "W");
+    add_inked(pen, pen->view->power_limit ? INK_MAGENTA : color, "W");
 }
 
 static void add_process(const struct pen *pen, const struct process *process)
