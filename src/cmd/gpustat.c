@@ -51,6 +51,20 @@ struct gpustat {
     bool json, watches, on_screen;
 };
 
+static void order_as_asked(const struct word_list *ids, struct snapshot *snapshot)
+{
+    size_t placed = 0;
+    for (size_t i = 0; i < ids->count; i++) {
+        for (size_t g = placed; g < snapshot->gpu_count; g++) {
+            if (selection_names_gpu(ids->items[i], &snapshot->gpus[g])) {
+                struct gpu named = snapshot->gpus[g];
+                snapshot->gpus[g] = snapshot->gpus[placed];
+                snapshot->gpus[placed++] = named;
+            }
+        }
+    }
+}
+
 static bool show(void *context, struct snapshot *snapshot, struct error *error)
 {
     struct gpustat *self = context;
@@ -58,11 +72,12 @@ static bool show(void *context, struct snapshot *snapshot, struct error *error)
         output_message("these GPUs are simulated");
     if (!self->watches && self->session.continuous && self->session.sample_count == 1)
         return true;
+    order_as_asked(&self->options.selection.gpus, snapshot);
     struct buffer out = {0};
     if (self->on_screen)
         buffer_printf(&out, "%s\033[H", self->session.sample_count == 1 ? ENTER_SCREEN : "");
     if (self->json)
-        gpustat_add_json(&out, &self->view, snapshot);
+        gpustat_add_json(&out, snapshot);
     else
         gpustat_add_text(&out, &self->view, snapshot);
     if (self->on_screen)
@@ -176,6 +191,7 @@ static bool parse(struct gpustat *self, int argc, char **argv, struct buffer *an
         if (!apply(self, code, argc, argv, error))
             return false;
     }
+    view->no_processes = view->no_processes && !self->json; /* as in gpustat */
     if (shows_all)
         view->command = view->user = view->pid = view->fan = view->encoder = view->decoder =
             view->power = view->power_limit = true;

@@ -52,22 +52,22 @@ static bool is_named(const struct gpu *gpu, const char *id)
            strcmp(id, value_text_or(&gpu->values[GPU_SERIAL], "")) == 0;
 }
 
-/* Returns whether each id names a GPU. */
-static bool keep_named(const struct word_list *ids, struct snapshot *snapshot)
+/* As in nvidia-smi, an id that names no GPU is passed over. So is one that names several. */
+static void keep_named(const struct word_list *ids, struct snapshot *snapshot)
 {
     bool named[GPU_LIMIT] = {0};
     for (size_t i = 0; i < ids->count; i++) {
-        size_t matches = 0;
+        size_t matches = 0, match = 0;
         for (size_t g = 0; g < snapshot->gpu_count; g++) {
-            matches += is_named(&snapshot->gpus[g], ids->items[i]);
-            named[g] = named[g] || is_named(&snapshot->gpus[g], ids->items[i]);
+            if (is_named(&snapshot->gpus[g], ids->items[i])) {
+                matches++;
+                match = g;
+            }
         }
-        if (matches != 1)
-            return false;
+        named[match] = named[match] || matches == 1;
     }
     if (ids->count > 0)
         snapshot_keep_gpus(snapshot, named);
-    return true;
 }
 
 static void note_trouble(struct smi *smi, const struct snapshot *snapshot)
@@ -112,17 +112,19 @@ static void add_view(struct buffer *out, struct smi *smi, const struct snapshot 
     else if (smi->view == VIEW_TOPOLOGY)
         smi_topology_add(out, snapshot);
     else
-        buffer_printf(out,
-                      "NVIDIA-SMI version  : %s (gpuwhy " GPUWHY_VERSION
-                      ")\nDRIVER version      : %s\nCUDA Version        : %s\n",
-                      driver, driver, value_text_or(&snapshot->values[HOST_CUDA_VERSION], "N/A"));
+        buffer_printf(
+            out,
+            "NVIDIA-SMI version  : %s (gpuwhy " GPUWHY_VERSION
+            ")\nNVML version        : %s\nDRIVER version      : %s\nCUDA Version        : %s\n",
+            driver, driver, driver, value_text_or(&snapshot->values[HOST_CUDA_VERSION], "N/A"));
 }
 
 static bool show(void *context, struct snapshot *snapshot, struct error *error)
 {
     struct smi *smi = context;
     size_t gpu_count = snapshot->gpu_count;
-    if (!keep_named(&smi->ids, snapshot) || (snapshot->gpu_count == 0 && smi->view != VIEW_LIST)) {
+    keep_named(&smi->ids, snapshot);
+    if (snapshot->gpu_count == 0 && smi->view != VIEW_LIST) {
         smi->status = smi_say(SMI_EXIT_NOT_FOUND, "No devices were found");
         session_stop(&smi->session);
         return true;
@@ -269,7 +271,7 @@ static int redirect(const char *path)
     struct error error;
     error_format(&error, "cannot write %s: %s", path, strerror(errno));
     if (file < 0 || dup2(file, STDOUT_FILENO) < 0)
-        return output_failure(SMI_EXIT_DENIED, &error);
+        return output_failure(SMI_EXIT_OTHER, &error);
     close(file);
     return 0;
 }
@@ -308,8 +310,20 @@ static int sample(struct smi *smi)
     if (status != 0)
         return status;
     prepare_ids(smi);
+    if (smi->arguments.values[SMI_ID] != NULL && smi->ids.count == 0)
+        return smi_say(SMI_EXIT_OTHER, "Failed to parse device string on command line");
+    struct session unopened = smi->session;
     if (session_open(&smi->session))
         session_run(&smi->session);
+    if (smi->session.failure == EXIT_USAGE && smi->options.selection.gpus.count > 1) {
+        /* One of the indices is not there: read every GPU, and show the others. */
+        smi->session.failure = 0;
+        session_close(&smi->session);
+        smi->session = unopened;
+        smi->options.selection.gpus = (struct word_list){0};
+        if (session_open(&smi->session))
+            session_run(&smi->session);
+    }
     status = smi->session.failure != 0 ? tell_failure(&smi->session) : smi->status;
     smi->session.failure = 0;
     session_close(&smi->session);

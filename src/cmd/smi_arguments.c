@@ -124,6 +124,7 @@ static int refuse(const char *word, enum smi_mode mode)
 
 static const struct flag *find(const char *word, enum smi_mode mode)
 {
+    word = strcmp(word, "-a") == 0 ? "-q" : word; /* its older name */
     size_t length = strcspn(word, "=");
     for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags) && length > 0; flag++) {
         const char *name = text_starts_with(word, "--") ? flag->name : flag->letters;

@@ -38,7 +38,7 @@ static json_t *encode_process(const struct process *process)
     return object;
 }
 
-static json_t *encode_gpu(const struct gpu *gpu, bool no_processes)
+static json_t *encode_gpu(const struct gpu *gpu)
 {
     static const struct {
         const char *name;
@@ -63,19 +63,18 @@ static json_t *encode_gpu(const struct gpu *gpu, bool no_processes)
     size_t count;
     const struct process **processes = gpustat_processes(gpu, &count);
     json_t *list = processes != NULL ? json_array() : json_null();
-    for (size_t i = 0; processes != NULL && i < count && !no_processes; i++)
+    for (size_t i = 0; processes != NULL && i < count; i++)
         json_array_append_new(list, encode_process(processes[i]));
     json_object_set_new(object, "processes", list);
     free(processes);
     return object;
 }
 
-void gpustat_add_json(struct buffer *out, const struct gpustat_view *view,
-                      const struct snapshot *snapshot)
+void gpustat_add_json(struct buffer *out, const struct snapshot *snapshot)
 {
     json_t *gpus = json_array();
     for (size_t i = 0; i < snapshot->gpu_count; i++)
-        json_array_append_new(gpus, encode_gpu(&snapshot->gpus[i], view->no_processes));
+        json_array_append_new(gpus, encode_gpu(&snapshot->gpus[i]));
     double now = snapshot_time(snapshot);
     struct label time = label_printf("%s.%06d", clock_format_local(floor(now), true).text,
                                      (int)(1e6 * (now - floor(now))));

@@ -14,8 +14,7 @@ struct gpustat_view {
 void gpustat_add_fields(const struct gpustat_view *view, bool json, struct field_set *wanted);
 void gpustat_add_text(struct buffer *out, const struct gpustat_view *view,
                       const struct snapshot *snapshot);
-void gpustat_add_json(struct buffer *out, const struct gpustat_view *view,
-                      const struct snapshot *snapshot);
+void gpustat_add_json(struct buffer *out, const struct snapshot *snapshot);
 
 /* What the two forms share. */
 

@@ -63,14 +63,19 @@ const char *smi_monitor_groups(bool of_processes)
     return of_processes ? "ump" : "pucvmet";
 }
 
-/* The first chosen column from this one on, or NULL. NULL stands before the first. */
+/* The chosen column after this one, or NULL; NULL also stands before the first. Groups come in the
+ * order of their letters, and a column goes with the first letter that asks for it. */
 static const struct column *next_column(const struct smi_monitor *monitor,
-                                        const struct column *column)
+                                        const struct column *after)
 {
     const struct column *first = monitor->of_processes ? process_columns : gpu_columns;
-    for (column = column != NULL ? column + 1 : first; column->groups != NULL; column++) {
-        if (strpbrk(column->groups, monitor->groups) != NULL)
-            return column;
+    const char *letter = after != NULL ? strpbrk(monitor->groups, after->groups) : monitor->groups;
+    for (const struct column *column = after != NULL ? after + 1 : first; *letter != '\0';
+         letter++, column = first) {
+        for (; column->groups != NULL; column++) {
+            if (strpbrk(monitor->groups, column->groups) == letter)
+                return column;
+        }
     }
     return NULL;
 }
@@ -140,7 +145,7 @@ static double number_of(const struct column *column, const struct moment *moment
         return smi_mebibytes(moment->snapshot, number);
     if (column->source == OF_PROCESS && number == 0)
         return NAN; /* the driver has no sample of an idle engine */
-    return floor(field->unit == UNIT_BYTES_PER_SECOND ? number / MIB : number);
+    return floor(field->unit == UNIT_BYTES_PER_SECOND ? number / KIB / 1000 : number);
 }
 
 static void add_row(struct buffer *out, const struct smi_monitor *monitor,

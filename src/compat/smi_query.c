@@ -184,6 +184,8 @@ static void add_process_rows(const struct sink *sink, struct row row)
     bool by_thread = false;
     for (size_t i = 0; i < sink->query->column_count; i++)
         by_thread = by_thread || sink->query->columns[i].shape == SHAPE_THREAD;
+    if (!gpu_is_readable(row.gpu))
+        return; /* scripts pass these rows to kill; standard error and the status tell */
     if (!value_known(smi_value(row.gpu, GPU_PROCESS_COUNT))) {
         add_row(sink, &row);
         return;

@@ -62,7 +62,17 @@ def test_text_and_json_are_byte_for_byte_the_real_ones(machine, seed):
 
 
 @pytest.mark.parametrize(
-    "arguments", ["-a --color", "--json", "--id 9", "--bogus", "-i 1 --json", "-P watts"]
+    "arguments",
+    [
+        "-a --color",
+        "--json",
+        "--id 9",
+        "--id 2,0",
+        "--json --no-processes",
+        "--bogus",
+        "-i 1 --json",
+        "-P watts",
+    ],
 )
 def test_sick_gpus_and_wrong_usage_come_out_the_same(machine, arguments):
     (pid, other, _) = named_sleepers(machine)

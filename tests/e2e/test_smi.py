@@ -22,7 +22,7 @@ class Pair:
         self.machine = machine
         self.real = need(PEERS / "bin/nvidia-smi")
         self.version = (PEERS / "lib/libnvidia-ml.so.1").resolve().name.split(".so.")[1]
-        self.simulate("gpu", "gpu")
+        self.simulate("gpu pcie_rx=1000000 pcie_tx=2048000", "gpu")
 
     def simulate(self, *lines):
         self.machine.simulate(f"driver version={self.version} cuda=12020", *lines)
@@ -184,7 +184,10 @@ def test_tables_lists_and_queries_are_byte_for_byte_the_real_ones(machine, pair,
         "--query-gpu index,,name, --format csv",
         "-i 1,0 --query-gpu=index,count --format=csv",
         "-i GPU-5e000001-0000-0000-0000-000000000000 --query-gpu=uuid --format=csv",
+        "-i 0,5 --query-gpu=index --format=csv",
+        "-i 5,6",
         "dmon -c 1",
+        "dmon -c 1 -s tmcup",
         "dmon -c 1 -s pucet -o DT -i 1",
         "dmon -c 1 -s u -o T",
         "dmon -c 1 -s c -o D",
@@ -228,7 +231,7 @@ def test_the_log_has_only_lines_that_the_real_one_has(machine, pair):
         ["-d", "MEMORY,UTILIZATION,TEMPERATURE,POWER,CLOCK,PIDS"],
         ["-d", "memory", "-i", "0"],
     ):
-        theirs, ours = pair.both("-q", *sections)
+        theirs, ours = pair.both("-a" if "-i" in sections else "-q", *sections)
         lines = [line for line in ours[0].splitlines() if "Power Limit" not in line]
         assert len(lines) > 15 and is_part_of(lines, theirs[0].splitlines())
 
@@ -386,6 +389,7 @@ def test_what_tutorials_wrongly_promise_works(machine):
         ("nvlink -s", 3, "has no nvlink"),
         ("dmon --gpm-metrics 1", 3, "--gpm-metrics"),
         ("-q -d ECC", 2, "no section ECC"),
+        ("--id=", 255, "Failed to parse device string"),
         ("dmon -s z", 255, "pucvmet"),
         ("–query-gpu=name", 255, "typographic dash"),
         ("--query-gpu=inforom.img --format=csv", 2, '"inforom.img"'),
@@ -423,6 +427,12 @@ def test_a_sick_gpu_does_not_hide_the_others(machine, fault, cell, status):
         )
         == f"0, {cell}\n1, 5 %\n"
     )
+
+
+def test_a_lost_gpu_adds_no_row_to_a_list_of_pids(machine):
+    machine.simulate("gpu", "gpu", "process pid=7 memory=1", "fault gpu=0 status=15")
+    done = machine.run("smi", "--query-compute-apps=pid", "--format=csv,noheader", status=15)
+    assert done.stdout == "7\n" and "GPU 0 is lost" in done.stderr
 
 
 def test_a_process_name_stays_one_cell_of_text(machine, root):
