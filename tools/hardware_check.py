@@ -11,6 +11,7 @@ import argparse
 import json
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -173,10 +174,10 @@ def under_load(check: Check, index: int, idle_bytes: int, visible: str) -> dict[
 def diagnose_workload(check: Check, gpu: Any, visible: str, name: str) -> None:
     rule, seconds, steps = WORKLOADS[name]
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": visible}
-    command: list[str | Path] = [check.build / "tools/gpuload", *steps.split()]
+    # Under a shell of its own: the children of one program would count as ranks of one job.
+    command = ["sh", "-c", '"$@"; exit', "sh", str(check.build / "tools/gpuload"), *steps.split()]
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    # Closing its input ends the one that has forked.
-    with subprocess.Popen(command, env=environment, **pipes) as load:
+    with subprocess.Popen(command, env=environment, start_new_session=True, **pipes) as load:
         try:
             if load.stdout is None or not load.stdout.readline():
                 sys.exit("hardware-check: the CUDA load did not start")
@@ -184,7 +185,7 @@ def diagnose_workload(check: Check, gpu: Any, visible: str, name: str) -> None:
                 "doctor", "--json", f"--id={gpu['index']}", f"--duration={seconds}"
             )
         finally:
-            load.kill()
+            os.killpg(load.pid, signal.SIGKILL)
     (check.out / f"doctor-{name}.json").write_text(json.dumps(answer, indent=2))
     findings = [finding for finding in answer["findings"] if finding["gpu"] is not None]
     rules = sorted(finding["rule"] for finding in findings)

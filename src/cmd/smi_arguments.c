@@ -20,7 +20,7 @@ const char smi_help[] =
     "  --query-compute-apps=LIST  these fields; see --help-query-compute-apps\n"
     "  --format=LIST              csv, with noheader or nounits; or json\n"
     "  -q, --query                everything that we have, as a log\n"
-    "  -d, --display=LIST         MEMORY, UTILIZATION, TEMPERATURE, POWER, CLOCK, PIDS\n"
+    "  -d, --display=LIST         MEMORY,UTILIZATION,TEMPERATURE,POWER,CLOCK,PIDS\n"
     "  -i, --id=LIST              GPUs by index, UUID, PCI address or serial number\n"
     "  -l, --loop[=SECONDS]       again and again (default: 5); -lms in milliseconds\n"
     "  -f, --filename=FILE        write to this file\n"

@@ -32,6 +32,11 @@ def test_a_replay_shows_what_the_machine_showed(machine, root):
     live, replayed = machine.gpus(status=3), machine.gpus("--replay", "saved", status=3)
     for gpus in (live, replayed):
         del gpus[0]["processes"][0]["start_time"], gpus[0]["processes"][0]["age_seconds"]
+    # A recording also keeps what doctor needs, which the status view does not ask for.
+    ours, theirs = replayed[0]["processes"][0], live[0]["processes"][0]
+    for key, reason in theirs["missing"].items():
+        if reason == "not_asked":
+            ours[key], ours["missing"][key] = None, reason
     assert replayed == live
     heading = machine.text("--replay", "saved", status=3).splitlines()[0]
     assert "replay" in heading and "SIMULATED" in heading

@@ -144,12 +144,12 @@ def test_the_mouse_sorts_selects_and_opens(machine, terminal):
     terminal.open("top", "--demo", size=(120, 30))
     click(terminal, "THR")
     terminal.wait_for("THR▼")
-    click(terminal, "41877")
+    click(terminal, "finetune_asr")
     terminal.wait_for("▸ 2")
-    click(terminal, "41877")
+    click(terminal, "finetune_asr")
     terminal.wait_for("pid 41877  speech")
     click(terminal, "Esc back")
-    click(terminal, "52301", button=65)
+    click(terminal, "segment.py", button=65)
     terminal.wait_for("▸ 3")
 
 
