@@ -14,7 +14,7 @@ INTRODUCTION = """\
 
 "Read" says how often gpuwhy asks: `constant` once, `slow` every 10 s, `fast` for every sample.
 A `window` field is the difference of two samples, so it is null in a first sample. A `costly` field
-makes the driver sleep or takes dozens of reads, and few want an `extra` one. Both are read only with
+makes the driver sleep or takes dozens of reads, and few want an `extra` one. Both come only with
 `--all-fields`."""
 TITLES = {
     "host": "The machine",

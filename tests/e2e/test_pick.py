@@ -185,7 +185,7 @@ def test_wrong_usage_names_the_cause(machine, arguments, cause):
 
 def test_a_job_runs_where_it_is_put_and_is_told_its_numbering(machine):
     machine.simulate("gpu", JOB, "gpu", "gpu")
-    steps = "gpu=0 gpu=1 busy=0.6".split()
+    steps = ["gpu=0", "gpu=1", "busy=0.6"]
     done = machine.run("run", "--gpus", 2, "--summary", "s.json", "--", GPULOAD, *steps)
     assert "cuda:0 is GPU 1, cuda:1 is GPU 2 (simulated H100 80GB)" in done.stderr
     assert "ran where it was put, on GPU 1,2" in done.stderr and "warning" not in done.stderr
@@ -205,7 +205,7 @@ def test_a_job_that_strays_or_leaves_a_gpu_unused_is_warned_of(machine):
 
 
 def test_company_on_the_jobs_gpu_is_warned_of(machine):
-    steps = "alloc=1 ready wait".split()
+    steps = ["alloc=1", "ready", "wait"]
     wrapper = machine.start(
         GPUWHY, "run", "--gpus", "1", "-n", "0.05", GPULOAD, *steps, stderr=subprocess.PIPE
     )

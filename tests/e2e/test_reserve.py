@@ -98,7 +98,7 @@ def test_reserving_by_id_extends_what_one_holds_or_uses(machine):
 
 
 def test_idle_time_counts_from_the_last_work(machine):
-    steps = "alloc=1 busy=1 ready wait".split()
+    steps = ["alloc=1", "busy=1", "ready", "wait"]
     job = start_job(machine, "--gpus", 1, "--interval", 0.1, command=(GPULOAD, *steps))
     job.stdout.readline()
     row = eventually(
@@ -274,7 +274,7 @@ def test_sharing_jobs_are_packed_by_what_they_were_promised(machine):
 
 
 def test_memory_that_a_sharing_job_has_taken_is_not_counted_twice(machine):
-    steps = "alloc=40000 ready wait".split()
+    steps = ["alloc=40000", "ready", "wait"]
     job = start_job(machine, "--share", "-m", "39G", "-n", 0.1, command=(GPULOAD, *steps))
     job.stdout.readline()
     eventually(lambda: (sheet(machine)["reservations"][0]["memory_used_bytes"] or 0) > 39 * GIB)

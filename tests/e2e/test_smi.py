@@ -1,4 +1,4 @@
-"""gpuwhy smi against the real nvidia-smi 535 on the simulator, and against captures of newer ones."""
+"""gpuwhy smi against the real nvidia-smi 535 on the simulator, and captures of newer ones."""
 
 import json
 import os
@@ -11,7 +11,8 @@ from rig import GPUWHY, PEERS, eventually
 from test_real_machines import SCENARIOS, capture_section, load, need
 
 CLOCK = re.compile(
-    r"\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4}|\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d{3}|\d\d:\d\d:\d\d|20\d{6}"
+    r"\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4}|\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d{3}"
+    r"|\d\d:\d\d:\d\d|20\d{6}"
 )
 # nvidia-smi 535 reads these through calls that are private to it, which the simulator lacks.
 PRIVATE = {"enforced.power.limit", "display_attached"}
@@ -464,10 +465,14 @@ def test_real_clients_work_through_the_link(machine):
     machine.simulate("gpu util=90 unlisted=70000", "gpu util=7 temperature=33")
     (machine.directory / "nvidia-smi").symlink_to(GPUWHY)
     path = f"{machine.directory}:{machine.environment['PATH']}"
-    script = "import GPUtil; print([(g.load, g.memoryUsed, g.temperature) for g in GPUtil.getGPUs()], GPUtil.getAvailable())"
+    script = (
+        "import GPUtil; gpus = GPUtil.getGPUs();"
+        "print([(g.load, g.memoryUsed, g.temperature) for g in gpus], GPUtil.getAvailable())"
+    )
     assert (
         machine.text("-c", script, program=sys.executable, PATH=path)
         == "[(0.9, 70000.0, 41.0), (0.07, 0.0, 33.0)] [1]\n"
     )
-    poll = "for i in 1 2; do for u in $(nvidia-smi --query-gpu=utilization.gpu --format=csv,noheader,nounits); do t=$((t+u)); done; done; echo $t"
+    query = "nvidia-smi --query-gpu=utilization.gpu --format=csv,noheader,nounits"
+    poll = f"for i in 1 2; do for u in $({query}); do t=$((t+u)); done; done; echo $t"
     assert machine.text("-c", poll, program="sh", PATH=path) == "194\n"

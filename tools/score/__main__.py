@@ -24,7 +24,7 @@ def warned(findings: list[dict[str, Any]]) -> set[str]:
 
 
 def score_faulty(program: str, seeds: range) -> dict[str, list[int]]:
-    """For each kind: the jobs, and those found. `underfilled` never warns, so a note counts for it."""
+    """For each kind: the jobs, and those found. `underfilled` never warns, so a note counts."""
     scores = {}
     for kind, rule in faulty.KINDS.items():
         found = 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from .recording import MIB, Moment, Row, Scene
 
@@ -72,7 +73,7 @@ def sawtooth(s: Scene) -> Moment:
 
 
 def power_capped(s: Scene) -> Moment:
-    capped = {
+    capped: dict[str, Any] = {
         "clock_event_reasons": ["power_cap"],
         "power_watts": s.limit,
         "memory_busy_percent": 11,

@@ -30,7 +30,7 @@ def logs(folder: Path) -> Iterator[tuple[Path, list[str]]]:
 def stretches(
     program: str, path: Path, options: list[str]
 ) -> Iterator[list[tuple[float, float, str]]]:
-    """(seconds, MiB, utilisation) for each GPU's longest time above 1 GiB. With no times, a row is 1 s."""
+    """(seconds, MiB, utilisation) of each GPU's longest time above 1 GiB. An untimed row is 1 s."""
     text = subprocess.run(
         [program, "report", "--csv", path, *options], capture_output=True, text=True
     ).stdout
