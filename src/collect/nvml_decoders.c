@@ -68,12 +68,23 @@ nvml_status read_wide(const struct nvml_reader *reader, const struct nvml_target
     return finish(reader, target, status, (double)raw);
 }
 
-nvml_status read_ecc(const struct nvml_reader *reader, const struct nvml_target *target)
+static nvml_status read_ecc_counter(const struct nvml_reader *reader,
+                                    const struct nvml_target *target, unsigned counter)
 {
     unsigned long long raw = 0;
     nvml_status status = NVML(target->library, nvmlDeviceGetTotalEccErrors, target->handle,
-                              reader->argument, NVML_ECC_VOLATILE, &raw);
+                              reader->argument, counter, &raw);
     return finish(reader, target, status, (double)raw);
+}
+
+nvml_status read_ecc(const struct nvml_reader *reader, const struct nvml_target *target)
+{
+    return read_ecc_counter(reader, target, NVML_ECC_VOLATILE);
+}
+
+nvml_status read_ecc_ever(const struct nvml_reader *reader, const struct nvml_target *target)
+{
+    return read_ecc_counter(reader, target, NVML_ECC_AGGREGATE);
 }
 
 nvml_status read_bus_id(const struct nvml_reader *reader, const struct nvml_target *target)
@@ -226,14 +237,6 @@ nvml_status read_second(const struct nvml_reader *reader, const struct nvml_targ
     nvml_status status = NVML_AS(target->library, reader->call, nvmlDeviceGetEccMode_type,
                                  target->handle, &first, &raw);
     return finish(reader, target, status, raw);
-}
-
-nvml_status read_ecc_ever(const struct nvml_reader *reader, const struct nvml_target *target)
-{
-    unsigned long long raw = 0;
-    nvml_status status = NVML(target->library, nvmlDeviceGetTotalEccErrors, target->handle,
-                              reader->argument, NVML_ECC_AGGREGATE, &raw);
-    return finish(reader, target, status, (double)raw);
 }
 
 nvml_status read_pci_ids(const struct nvml_reader *reader, const struct nvml_target *target)

@@ -14,7 +14,7 @@ void gpustat_add_fields(const struct gpustat_view *view, bool json, struct field
     wanted->gpu[GPU_ENCODER] = json || view->encoder;
     wanted->gpu[GPU_DECODER] = json || view->decoder;
     wanted->gpu[GPU_POWER] = wanted->gpu[GPU_POWER_LIMIT] = json || view->power;
-    wanted->gpu[GPU_PROCESS_COUNT] = wanted->gpu[GPU_MIG] = json || !view->no_processes;
+    wanted->gpu[GPU_PROCESS_COUNT] = wanted->gpu[GPU_MIG] = !view->no_processes;
     wanted->process[PROCESS_USER] = true;
     wanted->process[PROCESS_COMMAND] = wanted->process[PROCESS_ARGUMENT_LENGTHS] =
         json || view->command || view->full_command;
