@@ -44,6 +44,7 @@ format: $(VENV)/ready ## rewrite the code in the project's style
 	$(VENV)/bin/ruff format .
 
 bench: peers with-tools ## time gpuwhy beside the other monitors, on the simulator
+	@tools/packages.sh bench
 	$(VENV)/bin/python -m bench $(BENCH)
 
 fuzz: ## fuzz the readers of logs and recordings for a minute; needs clang with libFuzzer

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from . import dashboard, jobs, one_shot, queue
+from . import dashboard, history, jobs, one_shot, queue, serving
 
 PARTS = {
     "one-shot": one_shot.run,
@@ -13,6 +13,9 @@ PARTS = {
     "run": jobs.wrapping,
     "queue": queue.run,
     "log": jobs.large_log,
+    "history": history.run,
+    "serve": serving.scrapes,
+    "hosts": serving.hosts,
 }
 
 

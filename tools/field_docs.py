@@ -13,6 +13,7 @@ INTRODUCTION = """\
 [metrics.md](metrics.md) says how to read the figures, and [json.md](json.md) how they are laid out.
 
 "Read" says how often gpuwhy asks: `constant` once, `slow` every 10 s, `fast` for every sample.
+A `stored` field is only in saved samples, such as those of the [history](history.md).
 A `window` field is the difference of two samples, so it is null in a first sample. A `costly` field
 makes the driver sleep or takes dozens of reads, and few want an `extra` one. Both come only with
 `--all-fields`."""

@@ -5,8 +5,9 @@ set -eu
 
 packages_of() {
     case $1 in
-    build) echo gcc libc6-dev make cmake libjansson-dev libevent-dev libncurses-dev ;;
-    test) echo libcmocka-dev python3 python3-venv tmux time procps ;;
+    build) echo gcc libc6-dev make cmake libjansson-dev libevent-dev libncurses-dev libsqlite3-dev ;;
+    test) echo libcmocka-dev python3 python3-venv tmux time procps prometheus openssh-client openssh-server ;;
+    bench) echo wrk ;;
     lint) echo clang-format clang-tidy ;;
     esac
 }

@@ -8,6 +8,8 @@
 
 #define ALIKE_MEMORY_SHARE 0.1
 #define BURSTS_SECONDS 60.0
+/* Less history than this adds nothing to a watch. */
+#define PAST_SECONDS 10.0
 
 enum need {
     TIME = 1,
@@ -17,7 +19,8 @@ enum need {
     PROCESSES = 16,
     THREADS = 32,
     WHOLE_GPU = 64,
-    CLOCKS = 128
+    CLOCKS = 128,
+    CLOSE_SAMPLES = 256
 };
 
 static const struct rule {
@@ -25,24 +28,26 @@ static const struct rule {
     gpu_rule *apply;
     unsigned needs;
     double watch_seconds; /* to rule it out */
+    bool looks_back;      /* it gains from the history */
 } rules[] = {
     {"setup", rule_setup},
     {"hardware-fault", rule_hardware_fault},
     {"throttled", rule_throttled, TIME | CLOCKS},
     {"ghost-memory", rule_ghost_memory, PROCESSES},
-    {"memory-leak", rule_memory_leak, MEMORY, PROVEN_GROWTH_SECONDS},
-    {"memory-spike", rule_memory_spike, TIME | MEMORY | WHOLE_GPU},
+    {"memory-leak", rule_memory_leak, MEMORY, PROVEN_GROWTH_SECONDS, true},
+    {"memory-spike", rule_memory_spike, TIME | CLOSE_SAMPLES | MEMORY | WHOLE_GPU},
     {"memory-nearly-full", rule_memory_nearly_full, MEMORY | WHOLE_GPU},
     {"thread-blocked", rule_thread_blocked, THREADS, BRIEF_SECONDS},
-    {"thread-leak", rule_thread_leak, PROCESSES, PROVEN_GROWTH_SECONDS},
+    {"thread-leak", rule_thread_leak, PROCESSES, PROVEN_GROWTH_SECONDS, true},
     {"suspected-hang", rule_suspected_hang, TIME | LOAD | POWER, BRIEF_SECONDS},
     {"wrong-gpu", rule_wrong_gpu, LOAD | PROCESSES, BRIEF_SECONDS},
-    {"idle-holder", rule_idle_holder, LOAD | MEMORY, BRIEF_SECONDS},
-    {"contention", rule_contention, LOAD | PROCESSES, BRIEF_SECONDS},
-    {"reservation-conflict", rule_reservation_conflict, PROCESSES},
-    {"input-bound", rule_input_bound, TIME | LOAD, BURSTS_SECONDS},
-    {"gpu-imbalance", rule_gpu_imbalance, TIME | LOAD, BRIEF_SECONDS},
-    {"underfilled", rule_underfilled, TIME | LOAD, BRIEF_SECONDS},
+    {"idle-holder", rule_idle_holder, LOAD | MEMORY, BRIEF_SECONDS, true},
+    {"slowdown", rule_slowdown, .looks_back = true},
+    {"contention", rule_contention, LOAD | PROCESSES | CLOSE_SAMPLES, BRIEF_SECONDS},
+    {"reservation-conflict", rule_reservation_conflict, PROCESSES | CLOSE_SAMPLES},
+    {"input-bound", rule_input_bound, TIME | LOAD | CLOSE_SAMPLES, BURSTS_SECONDS},
+    {"gpu-imbalance", rule_gpu_imbalance, TIME | LOAD | CLOSE_SAMPLES, BRIEF_SECONDS},
+    {"underfilled", rule_underfilled, TIME | LOAD | CLOSE_SAMPLES, BRIEF_SECONDS},
 };
 
 bool rules_have_found(const struct findings *findings, const char *rule,
@@ -83,6 +88,8 @@ static const char *what_is_lacking(const struct evidence *evidence, const struct
 {
     if ((needs & TIME) && evidence->untimed)
         return "the log has no times, and --interval was not given";
+    if ((needs & CLOSE_SAMPLES) && evidence->coarse_samples == evidence->samples)
+        return "the samples are too far apart";
     if ((needs & (LOAD | WHOLE_GPU)) && gpu->is_split)
         return "MIG gives no figure for it";
     if ((needs & LOAD) && !gpu->has_load)
@@ -125,12 +132,31 @@ static int gravest_first(const void *left_item, const void *right_item)
     return order != 0 ? order : (int)(process_pid(&left->process) - process_pid(&right->process));
 }
 
-void diagnose(const struct evidence *evidence, struct findings *empty)
+/* The GPU's longer record, if it tells more of a process that is on it now. */
+static const struct gpu_evidence *longer_record(const struct evidence *evidence,
+                                                const struct evidence *with_past, int index)
+{
+    const struct gpu_evidence *gpu = with_past != NULL ? evidence_gpu(with_past, index) : NULL;
+    for (size_t i = 0; gpu != NULL && i < gpu->process_count; i++) {
+        const struct process_evidence *process = &gpu->processes[i];
+        if (process->last_time - process->first_time > evidence->pace.elapsed + PAST_SECONDS)
+            return gpu;
+    }
+    return NULL;
+}
+
+void diagnose(const struct evidence *evidence, const struct evidence *with_past,
+              struct findings *empty)
 {
     for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
         empty->rule = rule->name;
-        for (size_t i = 0; i < evidence->gpu_count; i++)
-            apply(rule, evidence, &evidence->gpus[i], empty);
+        for (const struct gpu_evidence *gpu = evidence->gpus;
+             gpu < evidence->gpus + evidence->gpu_count; gpu++) {
+            const struct gpu_evidence *longer =
+                rule->looks_back ? longer_record(evidence, with_past, gpu->index) : NULL;
+            apply(rule, longer != NULL ? with_past : evidence, longer != NULL ? longer : gpu,
+                  empty);
+        }
     }
     if (empty->count > 1)
         qsort(empty->items, empty->count, sizeof *empty->items, gravest_first);

@@ -3,4 +3,6 @@
 
 #include "analyze/finding.h"
 
-void diagnose(const struct evidence *evidence, struct findings *empty);
+/* `with_past` has the history and then the same samples, or is NULL. */
+void diagnose(const struct evidence *evidence, const struct evidence *with_past,
+              struct findings *empty);

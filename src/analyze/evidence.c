@@ -11,6 +11,8 @@
 #define START_UP_SECONDS 60.0
 #define LIVE_STINT_SECONDS 180.0
 #define RECENT_SECONDS 10.0
+/* Samples of the history that are further apart say nothing of a job's rhythm. */
+#define COARSE_SECONDS 30.0
 
 #define SPINNING_PERCENT 95.0
 #define WORKING_PERCENT 10.0
@@ -107,7 +109,7 @@ static void add_load(struct gpu_evidence *gpu, const struct observation *seen, b
                                      value_is(&seen->tenant->values[PROCESS_IN_JOB], false));
     if (!is_ours || (gpu->stint.pid != 0 && !is_present(gpu, gpu->stint.pid)))
         end_stint(gpu);
-    if (!is_ours)
+    if (!is_ours || seen->is_coarse)
         return;
     if (memory_leapt && gpu->stint.seconds < START_UP_SECONDS)
         gpu->stint = (struct stint){0};
@@ -155,6 +157,9 @@ static void add_gpu(struct gpu_evidence *gpu, struct observation *seen)
         return;
     gpu->samples++;
     seen->tenant = tenant_of(seen->gpu);
+    seen->job_count = 0;
+    for (size_t i = 0; i < seen->gpu->processes.count && seen->job_count < 2; i++)
+        seen->job_count += availability_is_job(seen->gpu, &seen->gpu->processes.items[i]);
     gauges_read(&seen->gauges, seen->snapshot, seen->gpu, seen->tenant);
     double bytes = value_or(&values[GPU_MEMORY_USED], NAN), before = gpu->memory.bytes;
     gpu->is_split = value_is(&values[GPU_MIG], true);
@@ -192,11 +197,13 @@ void evidence_add(struct evidence *evidence, const struct snapshot *snapshot)
     }
     evidence->job_failed = value_or(&host[HOST_JOB_EXIT_STATUS], 0) != 0;
     evidence->job_succeeded = value_is(&host[HOST_JOB_EXIT_STATUS], 0);
-    evidence->pace.fixed_interval = value_or(&host[HOST_INTERVAL], 0);
-    struct pace_step step = pace_advance(&evidence->pace, evidence->wall_time);
+    struct pace_step step = pace_advance(&evidence->pace, snapshot);
     struct observation seen;
     seen.evidence = evidence;
     seen.snapshot = snapshot;
+    seen.is_coarse =
+        value_or(&host[HOST_ROLLED_UP], 0) > 1 || value_or(&host[HOST_SPAN], 0) > COARSE_SECONDS;
+    evidence->coarse_samples += seen.is_coarse;
     seen.tick = (struct tick){step.to, step.follows ? step.to - step.from : 0, evidence->wall_time};
     for (size_t i = 0; i < snapshot->gpu_count; i++) {
         seen.gpu = &snapshot->gpus[i];

@@ -2,6 +2,7 @@
  * members and leave the rest zero; add; diagnose at any time. */
 #pragma once
 
+#include "analyze/baseline.h"
 #include "analyze/growth.h"
 #include "analyze/numbering.h"
 #include "analyze/pace.h"
@@ -33,10 +34,12 @@ struct process_evidence {
     struct process facts; /* as first seen */
     bool present, in_job, is_stopped, was_probed;
     double first_time, last_time, age_seconds;
+    double history_time; /* when the history last saw it; 0 in other samples */
     struct memory_evidence memory;
     struct trace threads;
     struct growth thread_growth; /* once it has ended */
     struct mean idle_cpu, load;
+    struct baseline load_baseline, power_baseline;
     double io_per_second;
     struct streak competing;
     struct mean competing_load;
@@ -110,7 +113,7 @@ struct evidence {
     const struct cuda_environment *environment; /* our own, if it bears on these GPUs; or NULL */
 
     bool has_job, job_failed, job_succeeded, in_container, in_wsl;
-    long samples;
+    long samples, coarse_samples;
     struct pace pace;
     double first_wall_time, wall_time;
     struct snapshot first; /* kept only with an environment */

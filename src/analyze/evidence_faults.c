@@ -1,13 +1,9 @@
 #include "analyze/evidence_parts.h"
+#include "analyze/throttling.h"
 
 /* Below this a GPU may lower its clocks and narrow its link just to save power. */
 #define LOADED_PERCENT 50.0
 #define LIVE_THROTTLE_SECONDS 120.0
-
-enum {
-    SLOWING_REASONS = REASON_HARDWARE_SLOWDOWN | REASON_SOFTWARE_THERMAL | REASON_HARDWARE_THERMAL |
-                      REASON_POWER_BRAKE
-};
 
 void evidence_add_state(struct fault_evidence *faults, const struct observation *seen)
 {

@@ -1,5 +1,6 @@
 #include "analyze/availability.h"
 #include "analyze/evidence_parts.h"
+#include "analyze/idleness.h"
 #include "base/memory.h"
 #include "model/roles.h"
 
@@ -50,8 +51,8 @@ static bool is_same(const struct process_evidence *known, const struct process *
     const struct value *start = &process->values[PROCESS_START_TICKS],
                        *known_start = &known->facts.values[PROCESS_START_TICKS];
     return known->present && process_pid(&known->facts) == process_pid(process) &&
-           value_equal(&known->facts.values[PROCESS_MIG_INDEX],
-                       &process->values[PROCESS_MIG_INDEX]) &&
+           value_or(&known->facts.values[PROCESS_MIG_INDEX], -1) ==
+               value_or(&process->values[PROCESS_MIG_INDEX], -1) &&
            (!value_known(start) || !value_known(known_start) || value_equal(start, known_start));
 }
 
@@ -89,35 +90,6 @@ static struct process_evidence *find_or_add(struct gpu_evidence *gpu, const stru
     return added;
 }
 
-struct company {
-    bool has_mps;
-    double attributed_load;
-};
-
-static struct company company_on(const struct gpu *gpu)
-{
-    struct company company = {0};
-    for (size_t i = 0; i < gpu->processes.count; i++) {
-        const struct process *process = &gpu->processes.items[i];
-        company.has_mps |= role_is_mps_server(process) ||
-                           ((unsigned)value_or(&process->values[PROCESS_KINDS], 0) & KIND_MPS);
-        company.attributed_load += value_or(&process->values[PROCESS_UTILIZATION], 0);
-    }
-    return company;
-}
-
-/* Work that the driver gives to nobody may be anybody's. */
-static bool is_idle(const struct process *process, const struct observation *seen,
-                    struct company company)
-{
-    const struct value *gpu = seen->gpu->values, *own = &process->values[PROCESS_UTILIZATION];
-    if (value_or(&gpu[GPU_ENCODER], 0) > 0 || value_or(&gpu[GPU_DECODER], 0) > 0 ||
-        value_or(own, 0) > 0)
-        return false;
-    return seen->gauges.peak_load == 0 ||
-           (value_known(own) && company.attributed_load > 0 && !company.has_mps);
-}
-
 static void add_reservations(struct process_evidence *known, const struct process *process,
                              const struct observation *seen)
 {
@@ -137,7 +109,7 @@ static void add_reservations(struct process_evidence *known, const struct proces
         known->shares_by_agreement |= is_own && is_shared;
         others = is_own || is_shared ? others : reservation;
     }
-    bool trespasses = others != NULL && !has_own && value_known(uid);
+    bool trespasses = others != NULL && !has_own && value_known(uid) && !seen->is_coarse;
     streak_add(&known->trespassing, trespasses, seen->tick);
     if (trespasses)
         value_copy(&known->holder, &others->values[RESERVATION_USER]);
@@ -158,6 +130,22 @@ static void add_threads(struct process_evidence *known, const struct value *valu
     value_copy(&known->blocked_in, &values[PROCESS_BLOCKED_IN]);
 }
 
+/* Alone on a GPU, a process is judged by the GPU's figures, which are finer than its own. */
+static void add_baselines(struct process_evidence *known, double own_load,
+                          const struct observation *seen)
+{
+    const struct value *gpu = seen->gpu->values;
+    bool is_alone = seen->job_count == 1;
+    double watts = value_or(&gpu[GPU_POWER_MEAN], value_or(&gpu[GPU_POWER], NAN));
+    double limit = value_or(&gpu[GPU_POWER_LIMIT], 0);
+    baseline_add(&known->load_baseline, is_alone ? seen->gauges.of[GAUGE_LOAD] : own_load,
+                 seen->tick.seconds);
+    if (is_alone && limit > 0)
+        baseline_add(&known->power_baseline, 100 * watts / limit, seen->tick.seconds);
+    else
+        known->power_baseline.slump = (struct mean){0};
+}
+
 static double room_for(const struct gpu *gpu, const struct process *process)
 {
     for (size_t i = 0; i < gpu->instance_count; i++) {
@@ -172,10 +160,14 @@ static void add(struct process_evidence *known, const struct process *process,
 {
     const struct value *values = process->values;
     if (process_pid(&known->facts) == 0 ||
+        (value_known(&values[PROCESS_COMMAND]) &&
+         !value_known(&known->facts.values[PROCESS_COMMAND])) ||
         (value_known(&values[PROCESS_NAME]) &&
          !value_equal(&values[PROCESS_NAME], &known->facts.values[PROCESS_NAME])))
         row_overlay(known->facts.values, values, PROCESS_FIELD_COUNT);
     known->last_time = seen->tick.time;
+    known->history_time =
+        value_known(&seen->snapshot->values[HOST_SPAN]) ? seen->tick.wall_time : 0;
     known->in_job |= value_is(&values[PROCESS_IN_JOB], true);
     known->is_stopped = value_is(&values[PROCESS_STOPPED], true);
     known->under_mps = company.has_mps;
@@ -186,7 +178,8 @@ static void add(struct process_evidence *known, const struct process *process,
         known->memory.peak_bytes > 0 && fabs(bytes - known->memory.bytes) > STEADY_BYTES;
     memory_evidence_add(&known->memory, bytes, room_for(seen->gpu, process), seen);
 
-    streak_add(&known->memory.idle, !is_loading && is_idle(process, seen, company), seen->tick);
+    streak_add(&known->memory.idle, !is_loading && idleness_of_process(seen->gpu, process, company),
+               seen->tick);
     if (known->memory.idle.samples <= 1)
         known->idle_cpu = (struct mean){0};
     else
@@ -195,12 +188,13 @@ static void add(struct process_evidence *known, const struct process *process,
                  seen->tick.seconds);
     double load = value_or(&values[PROCESS_UTILIZATION], NAN);
     mean_add(&known->load, load, seen->tick.seconds);
-    bool competes = load >= COMPETING_PERCENT &&
+    bool competes = !seen->is_coarse && load >= COMPETING_PERCENT &&
                     company.attributed_load - load >= COMPETING_PERCENT &&
                     seen->gauges.of[GAUGE_LOAD] >= SATURATED_PERCENT;
     streak_add(&known->competing, competes, seen->tick);
     if (competes)
         mean_add(&known->competing_load, load, seen->tick.seconds);
+    add_baselines(known, load, seen);
     add_reservations(known, process, seen);
     add_threads(known, values, seen);
 }
@@ -216,7 +210,7 @@ static void end(struct process_evidence *process)
 void evidence_add_processes(struct gpu_evidence *gpu, const struct observation *seen)
 {
     const struct process_list *list = &seen->gpu->processes;
-    struct company company = company_on(seen->gpu);
+    struct company company = idleness_company(seen->gpu);
     for (size_t i = 0; i < list->count; i++) {
         const struct process *process = &list->items[i];
         if (value_is(&process->values[PROCESS_STATE], PROCESS_GONE) ||

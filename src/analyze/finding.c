@@ -14,6 +14,7 @@ struct finding *finding_add(struct findings *findings, enum severity severity,
         finding->is_about_others =
             !process->in_job && value_known(&process->facts.values[PROCESS_IN_JOB]);
     }
+    finding->end_time = process != NULL && !process->present ? process->history_time : 0;
     return finding;
 }
 

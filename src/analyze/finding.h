@@ -24,6 +24,7 @@ struct finding {
     enum severity severity;
     int gpu;
     struct process process; /* its pid is 0 if it is about none */
+    double end_time;        /* of a process that ended within the history, or 0 */
     bool is_about_others;   /* in a job's report: it does not bear on the job */
     struct buffer message, advice;
     struct citation *citations;

@@ -31,14 +31,20 @@ void pace_learn(struct pace *pace, double step_seconds)
         pace->usual = usual_step(pace);
 }
 
-struct pace_step pace_advance(struct pace *pace, double time)
+bool pace_is_past_span(double step_seconds, double span_seconds)
 {
+    return step_seconds > span_seconds + HICCUP_SECONDS;
+}
+
+struct pace_step pace_advance(struct pace *pace, const struct snapshot *snapshot)
+{
+    double time = snapshot_time(snapshot), span = value_or(&snapshot->values[HOST_SPAN], 0);
+    double stated = span > 0 ? span : value_or(&snapshot->values[HOST_INTERVAL], 0);
     double step = time - pace->last_time;
     if (pace->started)
         pace_learn(pace, step);
-    double usual =
-        pace->fixed_interval > 0 ? pace->fixed_interval : (pace->usual > 0 ? pace->usual : 1);
-    bool is_gap = step > GAP_FACTOR * usual && step > usual + HICCUP_SECONDS;
+    double usual = stated > 0 ? stated : (pace->usual > 0 ? pace->usual : 1);
+    bool is_gap = pace_is_past_span(step, usual) && (span > 0 || step > GAP_FACTOR * usual);
     bool follows = pace->started && step > 0 && !is_gap;
     if (pace->started && is_gap) {
         pace->gap_count++;
@@ -48,6 +54,8 @@ struct pace_step pace_advance(struct pace *pace, double time)
         pace->step_back_count++;
     if (pace->started)
         pace->elapsed += step > 0 ? step : usual;
+    else
+        pace->elapsed = span;
     pace->started = true;
     pace->last_time = time;
     return (struct pace_step){pace->elapsed - (follows ? step : usual), pace->elapsed, follows};

@@ -2,14 +2,13 @@
  * clock stepped back, and then the usual interval. Start from {0}. */
 #pragma once
 
-#include <stdbool.h>
+#include "model/snapshot.h"
 
 enum {
     PACE_MEMORY = 9
 };
 
 struct pace {
-    double fixed_interval; /* if the source says what it is */
     double steps[PACE_MEMORY];
     long step_count;
     double usual;
@@ -28,4 +27,7 @@ struct pace_step {
 
 /* Shows it one of the first steps in advance, so that it can judge the very first. */
 void pace_learn(struct pace *pace, double step_seconds);
-struct pace_step pace_advance(struct pace *pace, double time);
+struct pace_step pace_advance(struct pace *pace, const struct snapshot *snapshot);
+
+/* Whether there is a gap before a sample with this span. */
+bool pace_is_past_span(double step_seconds, double span_seconds);

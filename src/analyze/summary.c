@@ -94,7 +94,7 @@ static void add_process(struct summary *summary, const struct gpu *gpu,
     if (value_known(memory)) {
         known->weight += weight;
         known->weighted_bytes += weight * memory->number;
-        known->peak_bytes = fmax(known->peak_bytes, memory->number);
+        known->peak_bytes = fmax(known->peak_bytes, process_highest_bytes(process));
     }
 }
 
@@ -136,7 +136,7 @@ static void take_host(struct summary *summary, const struct snapshot *snapshot)
     if (value_is(&snapshot->values[HOST_SIMULATED], true))
         value_set(&summary->host[HOST_SIMULATED], true);
     if (summary->samples == 0) {
-        summary->start_time = value_or(&snapshot->values[HOST_JOB_START], snapshot_time(snapshot));
+        summary->start_time = value_or(&snapshot->values[HOST_JOB_START], snapshot_start(snapshot));
         summary->has_job = summary->has_job || value_known(&snapshot->values[HOST_JOB_START]);
     }
 }
@@ -144,10 +144,12 @@ static void take_host(struct summary *summary, const struct snapshot *snapshot)
 static void absorb(struct summary *summary, const struct snapshot *snapshot)
 {
     take_host(summary, snapshot);
-    summary->pace.fixed_interval = value_or(&snapshot->values[HOST_INTERVAL], 0);
+    if (value_or(&snapshot->values[HOST_ROLLED_UP], 0) > 1)
+        summary->longest_rollup_seconds =
+            fmax(summary->longest_rollup_seconds, value_or(&snapshot->values[HOST_SPAN], 0));
     bool starts_job = summary->samples++ == 0 && value_known(&snapshot->values[HOST_JOB_START]);
     struct moment moment = {
-        .step = pace_advance(&summary->pace, snapshot_time(snapshot)),
+        .step = pace_advance(&summary->pace, snapshot),
         .snapshot = snapshot,
         .has_job = summary->has_job,
         .job_ended = value_known(&snapshot->values[HOST_JOB_SECONDS]),
@@ -236,7 +238,7 @@ static bool bears_on_job(const void *context, const struct finding *finding)
 
 static void conclude_findings(struct summary *summary)
 {
-    diagnose(&summary->evidence, &summary->findings);
+    diagnose(&summary->evidence, NULL, &summary->findings);
     if (summary->has_job)
         findings_keep(&summary->findings, bears_on_job, summary);
     for (size_t i = 0; i < summary->gpu_count; i++)

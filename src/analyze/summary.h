@@ -70,6 +70,7 @@ struct summary {
     bool saw_gpus;
     double start_time;
     long samples;
+    double longest_rollup_seconds;
     struct pace pace;
     struct gpu_summary *gpus; /* by index, once concluded; with a job, only those that it used */
     size_t gpu_count;

@@ -1,6 +1,7 @@
 #include "analyze/summary_gpu.h"
 
 #include "analyze/availability.h"
+#include "analyze/throttling.h"
 #include "model/accounting.h"
 
 #include <math.h>
@@ -63,21 +64,19 @@ static void add_device(struct gpu_summary *summary, const struct value *values,
     add_energy(summary, values, watts, moment);
     if (!moment->job_ended || isnan(summary->last_memory_bytes))
         summary->last_memory_bytes = value_or(&values[GPU_MEMORY_USED], NAN);
-    add(summary, MEASURE_MEMORY, summary->last_memory_bytes, 0, moment);
+    add(summary, MEASURE_MEMORY, summary->last_memory_bytes,
+        value_or(&values[GPU_MEMORY_USED_PEAK], 0), moment);
 
     summary->used_driver_samples |= value_known(&values[GPU_UTILIZATION_MEAN]);
     summary->idle_seconds += seconds * value_or(&values[GPU_IDLE], load == 0 ? 100 : 0) / 100;
     if (!moment->has_job && load > 0 && isnan(summary->first_use_seconds))
         summary->first_use_seconds = moment->step.to;
-    unsigned reasons = (unsigned)value_or(&values[GPU_CLOCK_REASONS], 0);
-    summary->has_clock_reasons |= value_known(&values[GPU_CLOCK_REASONS]);
-    if (load == 0 || (reasons & REASON_IDLE))
+    if (!value_known(&values[GPU_CLOCK_REASONS]))
         return;
-    if (reasons & (REASON_HARDWARE_SLOWDOWN | REASON_SOFTWARE_THERMAL | REASON_HARDWARE_THERMAL |
-                   REASON_POWER_BRAKE))
-        summary->throttled_seconds += seconds;
-    if (reasons & REASON_POWER_CAP)
-        summary->power_capped_seconds += seconds;
+    struct throttling throttling = throttling_of(values);
+    summary->has_clock_reasons = true;
+    summary->throttled_seconds += seconds * throttling.throttled_percent / 100;
+    summary->power_capped_seconds += seconds * throttling.power_capped_percent / 100;
 }
 
 static bool knows_pid(const struct gpu_summary *summary, long pid)
@@ -123,6 +122,7 @@ static void add_job(struct gpu_summary *summary, const struct gpu *gpu, const st
 {
     double bytes = value_known(&gpu->values[GPU_PROCESS_COUNT]) ? 0 : NAN;
     double load = value_known(&gpu->values[GPU_UTILIZATION]) ? bytes : NAN;
+    double highest_bytes = 0;
     bool present = false;
     summary->job_still_on_it = false;
     for (size_t i = 0; i < gpu->processes.count; i++) {
@@ -135,6 +135,7 @@ static void add_job(struct gpu_summary *summary, const struct gpu *gpu, const st
         present = true;
         summary->job_still_on_it |= value_is(&process->values[PROCESS_STATE], PROCESS_RUNNING);
         bytes += value_or(&process->values[PROCESS_GPU_MEMORY], NAN);
+        highest_bytes = fmax(highest_bytes, process_highest_bytes(process));
         load += value_or(&process->values[PROCESS_UTILIZATION], NAN);
         note_accounted_peak(summary, process);
     }
@@ -157,7 +158,7 @@ static void add_job(struct gpu_summary *summary, const struct gpu *gpu, const st
     add(summary, MEASURE_JOB_UTILIZATION, load > 100 ? 100 : load, 0, moment);
     if (present || !moment->job_ended)
         summary->last_job_memory_bytes = bytes;
-    add(summary, MEASURE_JOB_MEMORY, summary->last_job_memory_bytes, 0, moment);
+    add(summary, MEASURE_JOB_MEMORY, summary->last_job_memory_bytes, highest_bytes, moment);
 }
 
 bool summary_gpu_add(struct gpu_summary *summary, const struct gpu *gpu,

@@ -29,4 +29,5 @@ struct command {
 
 extern const struct command status_command, top_command, run_command, report_command,
     record_command, doctor_command, threads_command, clean_command, smi_command, gpustat_command,
-    pick_command, reserve_command, release_command, queue_command, fields_command;
+    pick_command, reserve_command, release_command, queue_command, fields_command, serve_command,
+    history_command, usage_command;

@@ -5,6 +5,7 @@
 #include "cmd/command.h"
 #include "cmd/environment.h"
 #include "cmd/examination.h"
+#include "cmd/hosts.h"
 #include "cmd/output.h"
 #include "cmd/sample_file.h"
 #include "collect/nvml_advice.h"
@@ -17,6 +18,8 @@
 
 /* The demo has a past, so there is no need to wait. */
 #define DEMO_SECONDS (45 * MINUTE)
+/* After the watch, during which the history is read. */
+#define HISTORY_PATIENCE_SECONDS 10.0
 
 struct doctor {
     struct examination examination;
@@ -90,14 +93,27 @@ static bool is_chosen(const void *context, const struct finding *finding)
                         selection_includes_process(selection, &finding->process));
 }
 
-static int tell(struct examination *examination, struct findings *findings)
+static const struct evidence *evidence_with_past(const struct examination *examination)
+{
+    if (examination->recall == NULL)
+        return NULL;
+    const struct evidence *evidence = recall_evidence(
+        examination->recall, examination->interrupted ? 1 : HISTORY_PATIENCE_SECONDS);
+    const char *trouble = evidence != NULL ? recall_trouble(examination->recall)
+                                           : "the history was not read in time, and is left out";
+    if (*trouble != '\0')
+        output_warning(trouble);
+    return evidence;
+}
+
+static int tell(struct examination *examination, struct findings *findings, double past_seconds)
 {
     const struct options *options = examination->options;
     derive_fields(&examination->latest);
     selection_apply(&(struct selection){.gpus = options->selection.gpus}, &examination->latest);
     findings_keep(findings, is_chosen, examination);
     struct consultation consultation = {&examination->latest, &examination->evidence, findings,
-                                        GIVEN(options, REPLAY)};
+                                        GIVEN(options, REPLAY), past_seconds};
     struct look look = output_look(options, STDOUT_FILENO);
     struct buffer out = {0};
     bool has_warning = findings_count_from(findings, SEVERITY_WARNING) > 0;
@@ -121,7 +137,9 @@ static int run(const struct options *options)
         output_message("--since, --until, --columns and --log-gpus go with --replay");
         return EXIT_USAGE;
     }
-    struct doctor doctor = {.examination.options = options};
+    if (GIVEN(options, HOSTS))
+        return hosts_doctor_run(options);
+    struct doctor doctor = {.examination = {.options = options, .recalls = true}};
     struct examination *examination = &doctor.examination;
     struct cuda_environment environment = environment_for_cuda();
     struct findings findings = {0};
@@ -143,9 +161,12 @@ static int run(const struct options *options)
             status = EXIT_FAILED;
         }
     }
-    diagnose(&examination->evidence, &findings);
-    status = status == EXIT_DONE ? tell(examination, &findings)
-                                 : output_failure(status, &examination->error);
+    const struct evidence *with_past = evidence_with_past(examination);
+    diagnose(&examination->evidence, with_past, &findings);
+    status = status == EXIT_DONE
+                 ? tell(examination, &findings,
+                        with_past != NULL ? recall_past_seconds(examination->recall) : 0)
+                 : output_failure(status, &examination->error);
     findings_finish(&findings);
     examination_finish(examination);
     return status;
@@ -155,10 +176,12 @@ const struct command doctor_command = {
     .name = "doctor",
     .operands = "",
     .summary = "say what is wrong, with the evidence and a next step",
-    .details = "It watches for 10 s; a leak takes over 2m to tell from a warm-up. --replay also\n"
-               "reads nvidia-smi logs. The exit status is 3 if there is a warning.\n",
+    .details = "It watches for 10 s; a leak takes over 2m to tell from a warm-up, unless there\n"
+               "is a history. --replay also reads nvidia-smi logs. The exit status is 3 if\n"
+               "there is a warning.\n",
     .accepted = TAKES(DURATION) | TAKES(INTERVAL) | TAKES(JSON) | TAKES(ONLY_WARNINGS) |
                 TAKES_FILTERS | TAKES(REPLAY) | TAKES(DEMO) | TAKES(TIMEOUT) | TAKES(WAKE) |
-                TAKES(SINCE) | TAKES(UNTIL) | TAKES(COLUMNS) | TAKES(LOG_GPUS) | TAKES_LOOK,
+                TAKES(SINCE) | TAKES(UNTIL) | TAKES(COLUMNS) | TAKES(LOG_GPUS) | TAKES(DB) |
+                TAKES(NO_HISTORY) | TAKES(HOSTS) | TAKES_LOOK,
     .run = run,
 };

@@ -34,6 +34,11 @@ static bool on_snapshot(void *context, struct snapshot *snapshot, struct error *
     struct examination *examination = watch->examination;
     if (!examination_take(examination, snapshot, error))
         return false;
+    if (examination->recalls && examination->recall == NULL)
+        examination->recall =
+            recall_create(examination->options, snapshot, 0, (struct recall_listener){0});
+    if (examination->recall != NULL)
+        recall_add(examination->recall, snapshot);
     const struct options *options = watch->session.options;
     double elapsed = examination->evidence.pace.elapsed;
     if (watch->shows_progress)
@@ -80,6 +85,9 @@ int examination_watch(struct examination *examination, double seconds)
 
 void examination_finish(struct examination *examination)
 {
+    if (examination->recall != NULL)
+        recall_destroy(examination->recall);
+    examination->recall = NULL;
     evidence_finish(&examination->evidence);
     snapshot_finish(&examination->latest);
 }

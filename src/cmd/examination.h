@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/evidence.h"
-#include "cmd/options.h"
+#include "cmd/recall.h"
 
 #define EXAMINATION_SECONDS 10.0
 
@@ -11,10 +11,12 @@ struct examination {
     const struct options *options;
     bool (*is_enough)(const struct examination *examination);
     const void *context;
+    bool recalls; /* a live watch also reads the history */
 
     /* Every GPU and process is in these, whatever the filters: rules compare them. */
     struct evidence evidence;
     struct snapshot latest;
+    struct recall *recall; /* or NULL */
     struct error error;
     bool interrupted;
 };

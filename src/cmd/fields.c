@@ -19,10 +19,8 @@ static const char *const rate_names[] = {
     [RATE_DERIVED] = "derived",
 };
 static const char *const cost_names[] = {
-    [COST_CHEAP] = "cheap",
-    [COST_WINDOW] = "window",
-    [COST_EXTRA] = "extra",
-    [COST_COSTLY] = "costly",
+    [COST_CHEAP] = "cheap",   [COST_WINDOW] = "window", [COST_EXTRA] = "extra",
+    [COST_COSTLY] = "costly", [COST_STORED] = "stored",
 };
 
 static json_t *encode(const struct field_table *table, const struct field *field)

@@ -69,7 +69,7 @@ static bool show(void *context, struct snapshot *snapshot, struct error *error)
 {
     struct gpustat *self = context;
     if (self->session.sample_count == 1 && value_is(&snapshot->values[HOST_SIMULATED], true))
-        output_message("these GPUs are simulated");
+        output_say_simulated();
     if (!self->watches && self->session.continuous && self->session.sample_count == 1)
         return true;
     order_as_asked(&self->options.selection.gpus, snapshot);

@@ -9,6 +9,7 @@
 #include "format/choice_view.h"
 #include "model/row_json.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -151,6 +152,13 @@ void grant_tell_refusal(const struct grant *grant, bool waited)
         grant_explain(grant, "cannot get ", " now; --wait queues");
 }
 
+void grant_warn_of_bare_numbers(void)
+{
+    output_warning(
+        "the GPUs differ, and CUDA puts the fastest first\n"
+        "Set CUDA_DEVICE_ORDER=PCI_BUS_ID with these numbers, or use --export or --uuid.");
+}
+
 static void warn_of_order(const struct grant *grant, bool prints_bare_indices)
 {
     const struct cuda_environment *environment = &grant->wish.environment;
@@ -162,9 +170,7 @@ static void warn_of_order(const struct grant *grant, bool prints_bare_indices)
             "reading CUDA_VISIBLE_DEVICES as nvidia-smi's numbers\n"
             "CUDA puts the fastest GPU first unless CUDA_DEVICE_ORDER=PCI_BUS_ID is set.");
     else if (prints_bare_indices)
-        output_warning(
-            "the GPUs differ, and CUDA puts the fastest first\n"
-            "Set CUDA_DEVICE_ORDER=PCI_BUS_ID with these numbers, or use --export or --uuid.");
+        grant_warn_of_bare_numbers();
 }
 
 void grant_add_ids(const struct grant *grant, bool sets_order, struct buffer *out)
@@ -201,10 +207,12 @@ static json_t *encode(const struct grant *grant, const char *ids)
                       "uuid", device_uuid(device), "name", value_text_or(&values[GPU_NAME], NULL)));
     }
     const struct value *end = &grant->request.terms.values[RESERVATION_END_TIME];
-    return json_pack("{si sb so s{ss ss} ss*}", "format", JSON_FORMAT, "simulated",
+    return json_pack("{si sb so s{ss ss} sb ss*}", "format", JSON_FORMAT, "simulated",
                      is_simulated(grant), "gpus", gpus, "environment", "CUDA_VISIBLE_DEVICES", ids,
-                     "CUDA_DEVICE_ORDER", "PCI_BUS_ID", "end_time",
-                     value_known(end) ? clock_format(end->number).text : NULL);
+                     "CUDA_DEVICE_ORDER", "PCI_BUS_ID", "numbers_need_order",
+                     isdigit((unsigned char)*ids) &&
+                         numbering_may_differ(&grant->snapshot, &grant->wish.environment),
+                     "end_time", value_known(end) ? clock_format(end->number).text : NULL);
 }
 
 /* A recording's UUIDs are anyone's text, and the output goes to eval. */
@@ -230,7 +238,7 @@ int grant_print(const struct grant *grant)
     else
         buffer_printf(&out, "%s\n", ids.data);
     if (is_simulated(grant) && !GIVEN(options, JSON) && !GIVEN(options, EXPLAIN))
-        output_message("these GPUs are simulated");
+        output_say_simulated();
     struct error error;
     bool written = output_write(&out, &error);
     buffer_finish(&ids);

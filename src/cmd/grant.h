@@ -48,5 +48,7 @@ void grant_tell_refusal(const struct grant *grant, bool waited);
  * `sets_order`, CUDA_DEVICE_ORDER is set along with it. */
 void grant_add_ids(const struct grant *grant, bool sets_order, struct buffer *out);
 
+void grant_warn_of_bare_numbers(void);
+
 /* Prints the result of pick or reserve, and returns the exit status. */
 int grant_print(const struct grant *grant);

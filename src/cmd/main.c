@@ -8,9 +8,10 @@
 
 /* The first is the one that runs when none is named. */
 static const struct command *const commands[] = {
-    &status_command,  &top_command,     &run_command,   &report_command,  &record_command,
-    &doctor_command,  &threads_command, &clean_command, &pick_command,    &reserve_command,
-    &release_command, &queue_command,   &smi_command,   &gpustat_command, &fields_command,
+    &status_command,  &top_command,     &run_command,    &report_command,  &record_command,
+    &doctor_command,  &threads_command, &clean_command,  &pick_command,    &reserve_command,
+    &release_command, &queue_command,   &serve_command,  &history_command, &usage_command,
+    &smi_command,     &gpustat_command, &fields_command,
 };
 
 static const option_mask always_accepted = TAKES(HELP) | TAKES(VERSION);

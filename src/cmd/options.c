@@ -1,5 +1,6 @@
 #include "cmd/options.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -29,6 +30,19 @@ static const struct option_row {
 } rows[OPTION_TOTAL] = {
 #define OPTION(id, ...) {__VA_ARGS__},
 #include "cmd/options.def"
+};
+
+/* These differ only in their help, and count as their twins too. */
+static const enum option_id twins[][2] = {
+    {OPTION_SERVE_INTERVAL, OPTION_INTERVAL},
+    {OPTION_ADD_INTERVAL, OPTION_INTERVAL},
+    {OPTION_TABLE_CSV, OPTION_CSV},
+    {OPTION_BACK_SINCE, OPTION_SINCE},
+    {OPTION_BACK_UNTIL, OPTION_UNTIL},
+    {OPTION_PROCESS_SERIES, OPTION_PROCESSES},
+    {OPTION_SERVE_COMMAND_LINES, OPTION_COMMAND_LINES},
+    {OPTION_ACCOUNT, OPTION_USER},
+    {OPTION_IMPORT, OPTION_REPLAY},
 };
 
 static bool parse_span(enum option_id id, const char *text, double shortest, double *seconds,
@@ -109,6 +123,9 @@ static bool apply_request(struct options *options, enum option_id id, const char
 static bool apply(struct options *options, enum option_id id, const char *text, struct error *error)
 {
     options->given |= (option_mask)1 << id;
+    for (size_t i = 0; i < COUNT_OF(twins); i++)
+        id = twins[i][0] == id ? twins[i][1] : id;
+    options->given |= (option_mask)1 << id;
     options->texts[id] = text;
     if (text == NULL || id == OPTION_COLOR)
         return apply_optional(options, id, text, error);
@@ -121,6 +138,8 @@ static bool apply(struct options *options, enum option_id id, const char *text, 
     case OPTION_COUNT:
         return (units_parse_count(text, LONG_MAX, &options->count) && options->count > 0) ||
                FAIL(error, "--count takes a whole number from 1 up, not '%s'", text);
+    case OPTION_DB:
+        return *text != '\0' || FAIL(error, "--db needs a file's name");
     case OPTION_SPEED:
         return parse_speed(text, &options->speed, error);
     case OPTION_ID:
@@ -212,6 +231,11 @@ bool options_check_dash(const char *word, struct error *error)
            FAIL(error, "'%s' starts with a typographic dash; type it with hyphens", word);
 }
 
+bool options_replay(const struct options *options)
+{
+    return GIVEN(options, REPLAY) || GIVEN(options, AT);
+}
+
 struct options options_usual(void)
 {
     return (struct options){.interval_seconds = 1, .timeout_seconds = 2};
@@ -223,13 +247,24 @@ static bool check_together(const struct options *options, bool wraps_command, st
         if (!options_check_dash(options->operands[i], error))
             return false;
     }
-    if (GIVEN(options, REPLAY) && GIVEN(options, DEMO))
-        return FAIL(error, "--replay and --demo are two sources; choose one");
+    static const option_mask rivals[][2] = {
+        {TAKES(REPLAY) | TAKES(AT), TAKES(DEMO) | TAKES(HOSTS)},
+        {TAKES(DEMO), TAKES(HOSTS)},
+        {TAKES(REPLAY) | TAKES(HOSTS), TAKES(DB)},
+    };
+    for (size_t i = 0; i < COUNT_OF(rivals); i++) {
+        option_mask one = options->given & rivals[i][0], other = options->given & rivals[i][1];
+        if (one != 0 && other != 0 && !GIVEN(options, IMPORT))
+            return FAIL(error, "--%s and --%s are two sources; choose one", options_first_name(one),
+                        options_first_name(other));
+    }
+    if (GIVEN(options, DB) && GIVEN(options, NO_HISTORY))
+        return FAIL(error, "--db names a history, and does not go with --no-history");
     if (GIVEN(options, SHARE) && !GIVEN(options, MEMORY))
         return FAIL(error, "--share needs --memory, to say how much the job will take");
     if (GIVEN(options, EXPORT) && GIVEN(options, JSON))
         return FAIL(error, "--export and --json are two forms of output; choose one");
-    if (GIVEN(options, SPEED) && !GIVEN(options, REPLAY) && !GIVEN(options, DEMO))
+    if (GIVEN(options, SPEED) && !(options->given & (TAKES(REPLAY) | TAKES(DEMO) | TAKES(AT))))
         return FAIL(error, "--speed goes with --replay or --demo");
     return true;
 }
@@ -264,6 +299,14 @@ bool options_parse(struct options *options, option_mask accepted, bool wraps_com
 void options_finish(struct options *options)
 {
     selection_finish(&options->selection);
+}
+
+const char *options_first_name(option_mask mask)
+{
+    int id = 0;
+    while (id < OPTION_TOTAL - 1 && !(mask >> id & 1))
+        id++;
+    return rows[id].name;
 }
 
 void options_add_help(struct buffer *out, option_mask accepted)

@@ -4,18 +4,17 @@
 #include "base/buffer.h"
 #include "model/selection.h"
 
-#include <stdint.h>
-
 enum option_id {
 #define OPTION(id, ...) OPTION_##id,
 #include "cmd/options.def"
     OPTION_TOTAL
 };
 
-typedef uint64_t option_mask;
+__extension__ typedef unsigned __int128 option_mask;
 #define TAKES(id) ((option_mask)1 << OPTION_##id)
 #define TAKES_FILTERS (TAKES(ID) | TAKES(USER) | TAKES(PID))
 #define TAKES_SOURCE (TAKES(REPLAY) | TAKES(DEMO) | TAKES(SPEED) | TAKES(TIMEOUT) | TAKES(WAKE))
+#define TAKES_WATCHING (TAKES(WATCH) | TAKES(INTERVAL) | TAKES(COUNT) | TAKES(DURATION))
 /* Any of these makes `run` take GPUs. */
 #define TAKES_PLACING (TAKES(GPUS) | TAKES(MODEL) | TAKES(MEMORY) | TAKES(SHARE))
 #define TAKES_LOOK (TAKES(COLOR) | TAKES(NO_COLOR) | TAKES(ASCII))
@@ -50,10 +49,16 @@ bool options_parse(struct options *options, option_mask accepted, bool wraps_com
                    char **argv, struct error *error);
 void options_finish(struct options *options);
 
+/* Whether the samples are saved ones. */
+bool options_replay(const struct options *options);
+
 /* With none given. */
 struct options options_usual(void);
 /* Fails for an option that a web page has prettified. */
 bool options_check_dash(const char *word, struct error *error);
+
+/* Of a mask that is not empty. */
+const char *options_first_name(option_mask mask);
 
 /* Appends a line of help for each. */
 void options_add_help(struct buffer *out, option_mask accepted);

@@ -100,6 +100,11 @@ void output_warning(const char *message)
     output_message(warning.message);
 }
 
+void output_say_simulated(void)
+{
+    output_message("these GPUs are simulated");
+}
+
 int output_failure(int status, const struct error *error)
 {
     output_message(error->message);

@@ -22,5 +22,8 @@ void output_message(const char *message);
 /* The same, after "warning: ". */
 void output_warning(const char *message);
 
+/* For output that has no place of its own for the label. */
+void output_say_simulated(void);
+
 /* Prints the message and returns the status, for `return output_failure(...)`. */
 int output_failure(int status, const struct error *error);

@@ -1,5 +1,6 @@
 #include "cmd/acquire.h"
 #include "cmd/command.h"
+#include "cmd/hosts.h"
 #include "cmd/output.h"
 #include "cmd/session.h"
 
@@ -28,6 +29,8 @@ static int choose_from_tape(struct grant *grant)
 
 static int run(const struct options *options)
 {
+    if (GIVEN(options, HOSTS))
+        return hosts_pick_run(options);
     bool from_tape = GIVEN(options, DEMO) || GIVEN(options, REPLAY);
     double patience = acquire_patience(options, false);
     if (from_tape && patience > 0) {
@@ -50,8 +53,9 @@ const struct command pick_command = {
     .summary = "print the ids of free GPUs, without reserving them",
     .details = "With too few free, it prints nothing and exits 75. So check its status:\n"
                "  gpus=$(gpuwhy pick --export) && eval \"$gpus\" && python train.py\n"
-               "`gpuwhy run --gpus N -- COMMAND` also keeps others off them.\n",
+               "`gpuwhy run --gpus N -- COMMAND` also keeps others off them.\n"
+               "With --hosts it prints the first machine that has them, and their ids.\n",
     .accepted = TAKES_REQUEST | TAKES(SHARE) | TAKES(EXPORT) | TAKES(WAIT) | TAKES(WAIT_LIMIT) |
-                TAKES(JSON) | TAKES(REPLAY) | TAKES(DEMO),
+                TAKES(JSON) | TAKES(REPLAY) | TAKES(DEMO) | TAKES(HOSTS),
     .run = run,
 };

@@ -68,21 +68,13 @@ static bool open_file(struct recorder *recorder, struct error *error)
     return recorder->is_open || cannot_write(recorder, error);
 }
 
-static void drop_commands(struct process_list *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        value_set_missing(&list->items[i].values[PROCESS_COMMAND], VALUE_NOT_ASKED);
-}
-
 bool recorder_add(struct recorder *recorder, struct snapshot *snapshot, struct error *error)
 {
     bool is_first = !recorder->is_open;
     if (is_first && !open_file(recorder, error))
         return false;
-    for (size_t i = 0; i < snapshot->gpu_count && !recorder->command_lines; i++) {
-        drop_commands(&snapshot->gpus[i].processes);
-        drop_commands(&snapshot->gpus[i].suspects);
-    }
+    if (!recorder->command_lines)
+        snapshot_drop_commands(snapshot);
     struct buffer lines = {0};
     if (is_first)
         recording_write_header(&lines);

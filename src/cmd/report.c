@@ -50,17 +50,28 @@ static void say_notes(const struct buffer *notes)
     }
 }
 
+static char *title_of(const char *path, const struct summary *summary)
+{
+    if (!value_known(&summary->host[HOST_SPAN]))
+        return text_safe(path, strlen(path));
+    struct buffer title = {0};
+    buffer_printf(&title, "%s, %.16s to %.16s", value_text_or(&summary->host[HOST_NAME], "history"),
+                  clock_format_local(summary->start_time, true).text,
+                  clock_format_local(summary->pace.last_time, true).text);
+    return title.data;
+}
+
 static bool report_file(const struct options *options, const char *path, const json_t *baseline,
                         struct error *error)
 {
     struct sample_file file = {.options = options};
     struct summary summary = {0};
-    char *title = text_safe(path, strlen(path));
-    bool done = sample_file_summarise(&file, path, &summary, error) &&
-                print_report(options,
-                             &(struct report){&summary, title, buffer_text(&file.notes),
-                                              file.skipped_lines, baseline},
-                             error);
+    bool done = sample_file_summarise(&file, path, &summary, error);
+    char *title = title_of(path, &summary);
+    done = done && print_report(options,
+                                &(struct report){&summary, title, buffer_text(&file.notes),
+                                                 file.skipped_lines, baseline},
+                                error);
     if (done && GIVEN(options, JSON))
         say_notes(&file.notes);
     free(title);

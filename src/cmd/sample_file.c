@@ -6,7 +6,7 @@
 #include "format/report.h"
 #include "model/row_json.h"
 #include "source/smi_log.h"
-#include "source/tape.h"
+#include "store/database.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -28,6 +28,7 @@ struct reading {
     struct tape *tape;
     struct snapshot sample;
     struct time_limits window;
+    struct time_limits ends; /* of a history */
     long count, taken;
     double progress_due_at; /* infinite without a terminal */
     bool showed_progress;
@@ -37,9 +38,13 @@ static void show_progress(struct reading *reading)
 {
     if (reading->count % SAMPLES_BETWEEN_LOOKS != 0 || clock_monotonic() < reading->progress_due_at)
         return;
-    double done = (double)line_reader_tell(reading->position),
-           size = (double)reading->position->size;
-    if (size > 0)
+    const struct line_reader *lines = reading->position;
+    double done = lines != NULL ? (double)line_reader_tell(lines) : 0,
+           size = lines != NULL ? (double)lines->size : 0;
+    if (lines == NULL)
+        fprintf(stderr, "\rreading: %s\033[K",
+                clock_format_local(snapshot_time(&reading->sample), true).text);
+    else if (size > 0)
         fprintf(stderr, "\rreading: %.0f%% of %s\033[K", 100 * done / size, units_bytes(size).text);
     else
         fprintf(stderr, "\rreading: %s\033[K", units_bytes(done).text);
@@ -55,6 +60,9 @@ static enum line_result next(struct reading *reading, struct snapshot **snapshot
     snapshot_finish(&reading->sample);
     *snapshot = &reading->sample;
     enum tape_result result = reading->tape->next(reading->tape, *snapshot, error);
+    if (result == TAPE_SAMPLE && reading->tape->is_history &&
+        snapshot_start(*snapshot) >= reading->window.until)
+        return LINE_END;
     if (result == TAPE_SAMPLE)
         return LINE_READ;
     return result == TAPE_END ? LINE_END : LINE_FAILED;
@@ -91,14 +99,18 @@ static bool take(struct reading *reading, const struct snapshot *snapshot, struc
     struct sample_file *file = reading->file;
     const struct options *options = file->options;
     double time = snapshot_time(snapshot);
+    bool is_history = reading->tape != NULL && reading->tape->is_history;
+    if (is_history && time <= reading->window.since)
+        return true;
     if (reading->count++ == 0) {
         file->first_time = time;
-        if (!time_window_resolve(&reading->window, options, time, file->untimed, error) ||
+        if ((!is_history &&
+             !time_window_resolve(&reading->window, options, time, file->untimed, error)) ||
             (reading->tape != NULL && !selection_check(&options->selection, snapshot, error)))
             return false;
     }
     show_progress(reading);
-    if (time < reading->window.since || time > reading->window.until)
+    if (!is_history && (time < reading->window.since || time > reading->window.until))
         return true;
     reading->taken++;
     bool cuts_job = value_known(&snapshot->values[HOST_JOB_START]) &&
@@ -108,9 +120,27 @@ static bool take(struct reading *reading, const struct snapshot *snapshot, struc
     return file->take(file->context, snapshot, error);
 }
 
+static bool open_history(struct reading *reading, const char *path, struct error *error)
+{
+    const struct options *options = reading->file->options;
+    if (!time_window_resolve_back(
+            &reading->window, GIVEN(options, SINCE) ? options->texts[OPTION_SINCE] : NULL,
+            GIVEN(options, UNTIL) ? options->texts[OPTION_UNTIL] : NULL, clock_wall(), error) ||
+        (reading->tape = history_tape_open(path, error)) == NULL)
+        return false;
+    if (!tape_find_ends(reading->tape, &reading->ends.since, &reading->ends.until, error)) {
+        reading->tape->destroy(reading->tape);
+        return false;
+    }
+    reading->tape->seek(reading->tape, reading->window.since);
+    return true;
+}
+
 static bool open_source(struct reading *reading, const char *path, struct error *error)
 {
     const struct options *options = reading->file->options;
+    if (database_is_sqlite(path))
+        return open_history(reading, path, error);
     if (!line_reader_open(&reading->lines, path, SMI_LOG_LINE_LIMIT, error))
         return false;
     if (line_reader_first_visible(&reading->lines) == '{') {
@@ -166,6 +196,8 @@ bool sample_file_read(struct sample_file *file, const char *path, struct error *
     close_source(&reading);
     if (result != LINE_END)
         return false;
+    if (reading.count == 0 && reading.ends.until > 0)
+        return time_window_fail_empty(path, reading.ends.since, reading.ends.until, error);
     if (reading.count == 0)
         return FAIL(error, "%s has no whole sample", path);
     return reading.taken > 0 || FAIL(error,

@@ -1,5 +1,5 @@
-/* Reads a recording or an nvidia-smi log, whichever the file is, within the window and with the
- * GPUs that the options choose. On a terminal a long read shows its progress. */
+/* Reads a recording, a history or an nvidia-smi log, whichever the file is, within the window and
+ * with the GPUs that the options choose. On a terminal a long read shows its progress. */
 #pragma once
 
 #include "analyze/summary.h"

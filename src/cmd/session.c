@@ -4,15 +4,20 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cmd/command.h"
+#include "cmd/history_path.h"
 #include "cmd/last_resort.h"
 #include "cmd/output.h"
+#include "cmd/time_window.h"
+#include "source/playback.h"
 
 #include <errno.h>
+#include <math.h>
 #include <signal.h>
 #include <string.h>
 
 /* Timers are a little early or late, and the sample that is due at the very end still counts. */
 #define DURATION_SLACK_SECONDS 0.005
+#define NOTABLE_GAP_SECONDS MINUTE
 
 void session_stop(struct session *session)
 {
@@ -33,7 +38,7 @@ static bool is_last(const struct session *session, double elapsed)
         return true;
     if (!GIVEN(options, DURATION))
         return false;
-    double next = elapsed + (GIVEN(options, REPLAY) ? 0 : options->interval_seconds / 2);
+    double next = elapsed + (options_replay(options) ? 0 : options->interval_seconds / 2);
     return next + DURATION_SLACK_SECONDS >= options->duration_seconds;
 }
 
@@ -98,11 +103,37 @@ void session_on_signal(struct session *session, int signal_number, event_callbac
     session->signals[session->signal_count++] = event;
 }
 
+static struct tape *open_tape(struct session *session)
+{
+    const struct options *options = session->options;
+    if (GIVEN(options, DEMO))
+        return demo_tape_create(options->interval_seconds);
+    if (GIVEN(options, REPLAY))
+        return tape_open(options->texts[OPTION_REPLAY], &session->error);
+    struct buffer path = {0};
+    struct tape *tape = history_path_for_reading(options, &path, &session->error)
+                            ? history_tape_open(path.data, &session->error)
+                            : NULL;
+    buffer_finish(&path);
+    return tape;
+}
+
+static void start_at_moment(struct session *session, struct source *source, double moment)
+{
+    playback_start_at(source, moment);
+    double earlier = moment - playback_state(source).start_time;
+    struct error notice;
+    error_format(&notice, "nothing was sampled at %s; this is %s earlier",
+                 clock_format_local(round(moment), true).text, units_duration(round(earlier)).text);
+    if (earlier > NOTABLE_GAP_SECONDS)
+        on_notice(session, notice.message);
+}
+
 static struct source *open_source(struct session *session)
 {
     const struct options *options = session->options;
     struct source_listener listener = {on_snapshot, on_end, on_notice, session};
-    if (!GIVEN(options, REPLAY) && !GIVEN(options, DEMO)) {
+    if (!options_replay(options) && !GIVEN(options, DEMO)) {
         struct sampler_options sampling = {.wanted = session->wanted,
                                            .selection = &options->selection,
                                            .timeout_seconds = options->timeout_seconds,
@@ -110,15 +141,23 @@ static struct source *open_source(struct session *session)
         double interval = session->continuous ? options->interval_seconds : 0;
         return live_source_create(session->events, sampling, interval, listener);
     }
-    struct tape *tape = GIVEN(options, DEMO)
-                            ? demo_tape_create(options->interval_seconds)
-                            : recording_tape_open(options->texts[OPTION_REPLAY], &session->error);
+    struct tape *tape = open_tape(session);
+    double moment = 0;
     if (tape == NULL)
         return NULL;
+    if (GIVEN(options, AT) &&
+        !time_window_resolve_moment(options->texts[OPTION_AT], tape, &moment, &session->error)) {
+        tape->destroy(tape);
+        return NULL;
+    }
     double speed = GIVEN(options, DEMO) ? 1 : session->usual_speed;
     if (GIVEN(options, SPEED))
         speed = options->speed;
-    return playback_source_create(session->events, tape, session->continuous ? speed : 0, listener);
+    struct source *source =
+        playback_source_create(session->events, tape, session->continuous ? speed : 0, listener);
+    if (GIVEN(options, AT))
+        start_at_moment(session, source, moment);
+    return source;
 }
 
 struct event_base *session_create_event_loop(struct error *error)
@@ -135,12 +174,19 @@ struct event_base *session_create_event_loop(struct error *error)
     return events;
 }
 
-bool session_open(struct session *session)
+bool session_open_loop(struct session *session)
 {
     if (session->continuous)
         last_resort_remember_terminal();
     session->events = session_create_event_loop(&session->error);
-    if (session->events != NULL)
+    if (session->events == NULL)
+        session->failure = EXIT_FAILED;
+    return session->events != NULL;
+}
+
+bool session_open(struct session *session)
+{
+    if (session_open_loop(session))
         session->source = open_source(session);
     if (session->source == NULL)
         session->failure = EXIT_FAILED;

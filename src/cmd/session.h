@@ -33,6 +33,8 @@ struct session {
 
 /* Whatever the outcome, session_close() follows. */
 bool session_open(struct session *session);
+/* The same, for a command that then sets a source of its own. */
+bool session_open_loop(struct session *session);
 /* Until the source ends, a limit is reached or, if continuous, a signal asks to stop. */
 void session_run(struct session *session);
 void session_stop(struct session *session);

@@ -130,7 +130,7 @@ static bool show(void *context, struct snapshot *snapshot, struct error *error)
         return true;
     }
     if (smi->session.sample_count == 1 && value_is(&snapshot->values[HOST_SIMULATED], true))
-        output_message("these GPUs are simulated");
+        output_say_simulated();
     struct buffer out = {0};
     add_view(&out, smi, snapshot, gpu_count);
     bool written = output_write(&out, error);

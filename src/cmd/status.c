@@ -1,4 +1,5 @@
 #include "cmd/command.h"
+#include "cmd/hosts.h"
 #include "cmd/output.h"
 #include "cmd/session.h"
 #include "cmd/watch_screen.h"
@@ -113,8 +114,9 @@ static int run(const struct options *options)
         output_message("--all-fields goes with --json");
         return EXIT_USAGE;
     }
-    bool continuous =
-        options->given & (TAKES(WATCH) | TAKES(INTERVAL) | TAKES(COUNT) | TAKES(DURATION));
+    if (GIVEN(options, HOSTS))
+        return hosts_status_run(options);
+    bool continuous = options->given & TAKES_WATCHING;
     bool is_screen = output_is_screen(STDOUT_FILENO);
     bool on_screen = continuous && is_screen && !GIVEN(options, JSON);
     struct status status = {
@@ -125,7 +127,7 @@ static int run(const struct options *options)
                     .notice = on_notice,
                     .context = &status},
         .view = {.processes = options->given & (TAKES(PROCESSES) | TAKES(USER) | TAKES(PID)),
-                 .replayed = GIVEN(options, REPLAY)},
+                 .replayed = options_replay(options)},
     };
     if (on_screen)
         status.session.show = keep_and_draw;
@@ -146,7 +148,7 @@ const struct command status_command = {
     .details = "MEMORY is how full the memory is. MEM I/O is how much of the time it is being\n"
                "read or written. UTIL is how much of the time any kernel runs.\n"
                "The exit status is 3 if a GPU could not be read.\n",
-    .accepted = TAKES(PROCESSES) | TAKES(WATCH) | TAKES(INTERVAL) | TAKES(DURATION) | TAKES(COUNT) |
-                TAKES(JSON) | TAKES(ALL_FIELDS) | TAKES_FILTERS | TAKES_SOURCE | TAKES_LOOK,
+    .accepted = TAKES(PROCESSES) | TAKES_WATCHING | TAKES(JSON) | TAKES(ALL_FIELDS) | TAKES(AT) |
+                TAKES(HOSTS) | TAKES_FILTERS | TAKES_SOURCE | TAKES_LOOK,
     .run = run,
 };

@@ -1,6 +1,6 @@
 #include "cmd/top_playback.h"
 
-#include "base/units.h"
+#include "base/clock.h"
 
 #include <math.h>
 
@@ -9,10 +9,23 @@
 /* Samples are a millisecond apart at the least. */
 #define JUST_BEFORE_SECONDS 0.0005
 
-void top_playback_seek(struct source *source, struct dashboard *dashboard, double time)
+static void seek(struct source *source, struct dashboard *dashboard, double time)
 {
     if (!playback_seek(source, time, settings_zoom_seconds(&dashboard->settings)))
         dashboard_say(dashboard, YELLOW, "A pipe or a UTF-16 file can only be played forwards.");
+}
+
+void top_playback_start(struct source *source, struct dashboard *dashboard)
+{
+    playback_hold_at_end(source);
+    struct playback_state state = playback_state(source);
+    if (!dashboard->is_replay) {
+        seek(source, dashboard, clock_wall());
+    } else if (state.start_time > 0 || state.is_history) {
+        playback_set_paused(source, true);
+        playback_reread(source, state.start_time > 0 ? state.start_time : state.last_time,
+                        settings_zoom_seconds(&dashboard->settings));
+    }
 }
 
 void top_playback_act(struct source *source, struct dashboard *dashboard, enum action action)
@@ -31,18 +44,18 @@ void top_playback_act(struct source *source, struct dashboard *dashboard, enum a
         break;
     case ACTION_STEP_BACK:
         playback_set_paused(source, true);
-        top_playback_seek(source, dashboard, from - JUST_BEFORE_SECONDS);
+        seek(source, dashboard, from - JUST_BEFORE_SECONDS);
         break;
     case ACTION_SEEK_BACK:
     case ACTION_SEEK_ON:
-        top_playback_seek(source, dashboard, from + (action == ACTION_SEEK_ON ? stride : -stride));
+        seek(source, dashboard, from + (action == ACTION_SEEK_ON ? stride : -stride));
         break;
     case ACTION_SEEK_START:
-        top_playback_seek(source, dashboard, 0);
+        seek(source, dashboard, 0);
         break;
     case ACTION_SEEK_END:
         if (state.last_time > 0)
-            top_playback_seek(source, dashboard, state.last_time);
+            seek(source, dashboard, state.last_time);
         break;
     case ACTION_SLOWER:
         playback_set_speed(source, fmax(SLOWEST_SPEED, fmin(FASTEST_SPEED, state.speed / 2)));

@@ -5,7 +5,8 @@
 #include "tui/input.h"
 
 /* Fills the charts up to `time`, and stops there if paused. */
-void top_playback_seek(struct source *source, struct dashboard *dashboard, double time);
+/* The demo opens at the present, --at at its moment, and the history at its end. */
+void top_playback_start(struct source *source, struct dashboard *dashboard);
 void top_playback_act(struct source *source, struct dashboard *dashboard, enum action action);
 /* Sets the dashboard's line about the playback. */
 void top_playback_describe(const struct source *source, struct dashboard *dashboard);

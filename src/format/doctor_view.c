@@ -66,12 +66,15 @@ static void add_verdict(struct buffer *out, const struct consultation *consultat
         buffer_printf(
             out, " in %s",
             finding_span(consultation->evidence, consultation->evidence->pace.elapsed).text);
+    if (consultation->history_seconds >= 1)
+        buffer_printf(out, " and %s of history",
+                      finding_span(consultation->evidence, consultation->history_seconds).text);
     double longer = 0;
     for (size_t i = 0; i < findings->doubt_count; i++)
         longer = fmax(longer, findings->doubts[i].watch_seconds);
     if (longer > 0 && !consultation->replayed)
-        buffer_printf(out, ". To judge the rest: gpuwhy doctor --duration %.0fm\n",
-                      floor(longer / MINUTE) + 1);
+        buffer_printf(out, ".%sTo judge the rest: gpuwhy doctor --duration %.0fm\n",
+                      consultation->history_seconds >= 1 ? "\n" : " ", floor(longer / MINUTE) + 1);
     else
         buffer_add(out, ".\n");
     buffer_finish(&text);
@@ -126,6 +129,8 @@ void doctor_view_add_json(struct buffer *out, const struct consultation *consult
         value_is(&latest->values[HOST_SIMULATED], true), "duration_seconds",
         evidence->untimed ? json_null() : json_real(round(1000 * evidence->pace.elapsed) / 1000),
         "gpus", gpus);
+    json_object_set_new(document, "history_seconds",
+                        json_integer(llround(consultation->history_seconds)));
     findings_view_set_json(document, consultation->findings);
     json_append_line(out, document, true);
 }

@@ -9,6 +9,7 @@ struct consultation {
     const struct evidence *evidence;
     const struct findings *findings;
     bool replayed;
+    double history_seconds; /* that the rules also had */
 };
 
 void doctor_view_add(struct buffer *out, const struct consultation *consultation,

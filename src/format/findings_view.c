@@ -1,5 +1,6 @@
 #include "format/findings_view.h"
 
+#include "base/clock.h"
 #include "base/word_list.h"
 #include "format/html.h"
 
@@ -24,6 +25,8 @@ static void add_subject(struct buffer *out, const struct finding *finding, int t
     if (process_pid(&finding->process) == 0)
         return;
     buffer_printf(out, ", pid %ld", process_pid(&finding->process));
+    if (finding->end_time > 0)
+        buffer_printf(out, " until %.16s", clock_format_local(finding->end_time, true).text);
     if (process_title(&finding->process) == NULL || title_width < 1)
         return;
     buffer_add(out, " (");
@@ -125,6 +128,9 @@ static json_t *encode(const struct finding *finding)
     for (size_t i = 0; i < finding->citation_count; i++)
         json_object_set_new(evidence, finding->citations[i].name,
                             encode_value(&finding->citations[i].value));
+    if (finding->end_time > 0)
+        json_object_set_new(evidence, "end_time",
+                            json_string(clock_format(finding->end_time).text));
     long pid = process_pid(&finding->process);
     return json_pack("{ss ss so so ss? ss? ss so ss}", "rule", finding->rule, "severity",
                      severity_name(finding->severity), "gpu",
@@ -152,11 +158,43 @@ void findings_view_set_json(json_t *document, const struct findings *findings)
     json_object_set_new(document, "not_judged", doubts);
 }
 
+static bool decode(json_t *object, struct findings *findings)
+{
+    const char *name = "", *message = "", *advice = "";
+    json_t *gpu = json_object_get(object, "gpu"), *pid = json_object_get(object, "pid");
+    if (json_unpack(object, "{ss ss ss ss}", "rule", &findings->rule, "severity", &name, "message",
+                    &message, "advice", &advice) != 0)
+        return false;
+    enum severity severity = SEVERITY_INFO;
+    while (severity < SEVERITY_CRITICAL && strcmp(name, severity_name(severity)) != 0)
+        severity++;
+    struct finding *finding = finding_add(findings, severity, NULL, NULL);
+    finding->gpu =
+        json_is_integer(gpu) ? (int)fmax(0, fmin(GPU_LIMIT, json_number_value(gpu))) : NO_GPU;
+    value_set(&finding->process.values[PROCESS_PID],
+              fmax(0, fmin(PID_LIMIT, json_number_value(pid))));
+    if (json_is_string(json_object_get(object, "command")))
+        value_set_text(&finding->process.values[PROCESS_COMMAND],
+                       json_string_value(json_object_get(object, "command")));
+    finding_say(finding, "%s", message);
+    finding_advise(finding, "%s", advice);
+    return strcmp(name, severity_name(severity)) == 0;
+}
+
+bool findings_view_read_json(const json_t *document, struct findings *empty)
+{
+    const json_t *list = json_object_get(document, "findings");
+    bool is_sound = json_is_array(list);
+    for (size_t i = 0; i < json_array_size(list) && is_sound; i++)
+        is_sound = decode(json_array_get(list, i), empty);
+    return is_sound;
+}
+
 void findings_view_add_html(struct buffer *out, const struct findings *findings)
 {
     if (findings->count == 0)
         return;
-    buffer_add(out, "<section><h2>Findings</h2>\n");
+    buffer_add(out, "<section id=\"findings\"><h2>Findings</h2>\n");
     for (const struct finding *finding = findings->items;
          finding < findings->items + findings->count; finding++) {
         struct buffer subject = {0};

@@ -16,5 +16,7 @@ void findings_view_add_doubts(struct buffer *out, const struct findings *finding
 
 /* Sets "findings" and "not_judged". */
 void findings_view_set_json(json_t *document, const struct findings *findings);
+/* Enough of them to show as text. The document's texts must be safe, and outlive them. */
+bool findings_view_read_json(const json_t *document, struct findings *empty);
 
 void findings_view_add_html(struct buffer *out, const struct findings *findings);

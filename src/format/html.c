@@ -1,8 +1,10 @@
 #include "format/html.h"
 
+#include "base/clock.h"
 #include "format/report.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     POINTS = 240,
@@ -31,7 +33,7 @@ static const char style[] =
     "th{font-weight:500;color:var(--soft);font-size:13px}"
     "th,td{text-align:right;padding:3px 0 3px 16px;border-bottom:1px solid var(--line);"
     "white-space:nowrap}tr>:first-child{text-align:left;padding-left:0}"
-    ".text{text-align:left;white-space:normal;overflow-wrap:anywhere}"
+    ".name{text-align:left}.text{text-align:left;white-space:normal;overflow-wrap:anywhere}"
     "ul{margin:6px 0 0;padding-left:20px}"
     ".charts{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(400px,100%),1fr));"
     "gap:14px 28px;margin-top:18px}figure{margin:0}"
@@ -55,14 +57,17 @@ void html_add_text(struct buffer *out, const char *text)
     }
 }
 
-void html_begin(struct buffer *out, const char *title)
+void html_begin(struct buffer *out, const char *title, const char *served_head)
 {
-    buffer_add(out, "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
-                    "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"
-                    "<meta http-equiv=\"Content-Security-Policy\" "
-                    "content=\"default-src 'none';style-src 'unsafe-inline'\">\n<title>");
+    buffer_printf(out,
+                  "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+                  "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"
+                  "<meta http-equiv=\"Content-Security-Policy\" "
+                  "content=\"default-src 'none';style-src 'unsafe-inline'%s\">\n<title>",
+                  served_head != NULL ? ";script-src 'self';connect-src 'self';img-src data:" : "");
     html_add_text(out, title);
-    buffer_printf(out, "</title>\n<style>%s</style></head>\n<body><main>\n", style);
+    buffer_printf(out, "</title>\n<style>%s</style>%s</head>\n<body><main>\n", style,
+                  served_head != NULL ? served_head : "");
 }
 
 void html_end(struct buffer *out)
@@ -96,6 +101,17 @@ static void add_path(struct buffer *out, const struct html_chart *chart,
     buffer_add(out, "\"/>");
 }
 
+static struct label axis_label(const struct html_chart *chart, double seconds)
+{
+    if (chart->start_time == 0)
+        return seconds == 0 ? (struct label){"0"}
+                            : report_figure(chart->timed ? UNIT_SECONDS : UNIT_NONE, seconds);
+    struct label time = clock_format_local(chart->start_time + seconds, chart->span > DAY / 2);
+    if (chart->span >= 10 * MINUTE)
+        *strrchr(time.text, ':') = '\0';
+    return time;
+}
+
 void html_add_chart(struct buffer *out, const struct html_chart *chart)
 {
     buffer_printf(out,
@@ -111,10 +127,9 @@ void html_add_chart(struct buffer *out, const struct html_chart *chart)
     add_path(out, chart, chart->device, "mean", false);
     if (chart->job != NULL)
         add_path(out, chart, chart->job, "job", false);
-    enum field_unit unit = chart->timed ? UNIT_SECONDS : UNIT_NONE;
     buffer_printf(out,
                   "</svg>\n<div "
-                  "class=\"axis\"><span>0</span><span>%s</span><span>%s%s</span></div></figure>\n",
-                  report_figure(unit, chart->span / 2).text, report_figure(unit, chart->span).text,
-                  chart->timed ? "" : " samples");
+                  "class=\"axis\"><span>%s</span><span>%s</span><span>%s%s</span></div></figure>\n",
+                  axis_label(chart, 0).text, axis_label(chart, chart->span / 2).text,
+                  axis_label(chart, chart->span).text, chart->timed ? "" : " samples");
 }

@@ -5,8 +5,9 @@
 #include "base/buffer.h"
 #include "model/field.h"
 
-/* Everything up to and including the opening of the body's main element. */
-void html_begin(struct buffer *out, const char *title);
+/* Everything up to and including the opening of the body's main element. A page that is served has
+ * more for its head, and may run its server's scripts; for a file that is NULL. */
+void html_begin(struct buffer *out, const char *title, const char *served_head);
 void html_end(struct buffer *out);
 /* The one way for other people's text to get into a page. */
 void html_add_text(struct buffer *out, const char *text);
@@ -18,6 +19,7 @@ struct html_chart {
     double top, span;
     bool timed;                          /* if not, the span is a number of samples */
     const struct timeline *device, *job; /* the second may be NULL */
+    double start_time;                   /* if not 0, the axis has the time of day */
 };
 
 void html_add_chart(struct buffer *out, const struct html_chart *chart);

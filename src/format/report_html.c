@@ -53,11 +53,11 @@ static void add_charts(struct buffer *out, const struct summary *summary,
         bool has_job = charts[i].job != MEASURE_COUNT && gpu->used_by_job;
         if (gpu->distributions[measure].weight > 0)
             html_add_chart(
-                out, &(struct html_chart){measure_infos[measure].title, charts[i].color,
-                                          measure_infos[measure].unit,
-                                          report_full_scale(gpu, measure), summary->pace.elapsed,
-                                          !summary->untimed, &gpu->timelines[measure],
-                                          has_job ? &gpu->timelines[charts[i].job] : NULL});
+                out, &(struct html_chart){
+                         measure_infos[measure].title, charts[i].color, measure_infos[measure].unit,
+                         report_full_scale(gpu, measure), summary->pace.elapsed, !summary->untimed,
+                         &gpu->timelines[measure], has_job ? &gpu->timelines[charts[i].job] : NULL,
+                         value_known(&summary->host[HOST_SPAN]) ? summary->start_time : 0});
     }
     buffer_add(out, "</div>\n");
 }
@@ -142,16 +142,17 @@ static void add_notes(struct buffer *out, const struct report *report)
 void report_add_html(struct buffer *out, const struct report *report)
 {
     const struct summary *summary = report->summary;
-    html_begin(out, report->title);
+    bool is_history = value_known(&summary->host[HOST_SPAN]); /* its title says where and when */
+    html_begin(out, report->title, NULL);
     buffer_printf(out, "<h1>%s",
                   value_is(&summary->host[HOST_SIMULATED], true) ? "<mark>SIMULATED</mark> " : "");
     html_add_text(out, report->title);
     buffer_add(out, "</h1>\n<p>");
-    if (value_known(&summary->host[HOST_NAME])) {
+    if (value_known(&summary->host[HOST_NAME]) && !is_history) {
         html_add_text(out, summary->host[HOST_NAME].text);
         buffer_add(out, ", ");
     }
-    if (report_has_date(summary))
+    if (report_has_date(summary) && !is_history)
         buffer_printf(out, "%s, ", clock_format_local(summary->start_time, true).text);
     report_add_overview(out, report);
     buffer_add(out, "</p>\n");

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "format/csv.h"
 
 #include <math.h>
-#include <string.h>
 
 static const enum gpu_field columns[] = {
     GPU_INDEX,        GPU_NAME,  GPU_UTILIZATION, GPU_MEMORY_BUSY, GPU_MEMORY_USED,
@@ -17,24 +17,6 @@ void samples_csv_add_header(struct buffer *out)
     for (size_t i = 0; i < COUNT_OF(columns); i++)
         buffer_printf(out, ",%s", gpu_table.fields[columns[i]].name);
     buffer_add(out, ",job_utilization_percent,job_gpu_memory_bytes,simulated\n");
-}
-
-/* The apostrophe keeps a spreadsheet from taking the text for a formula. */
-static void add_text(struct buffer *out, const char *text)
-{
-    const char *start = text + strspn(text, " ");
-    buffer_add(out, *start != '\0' && strchr("=+-@", *start) != NULL ? ",\"'" : ",\"");
-    for (; *text != '\0'; text++)
-        buffer_repeat(out, (char[]){*text, '\0'}, *text == '"' ? 2 : 1);
-    buffer_add(out, "\"");
-}
-
-static void add_number(struct buffer *out, double number)
-{
-    if (isnan(number))
-        buffer_add(out, ",");
-    else
-        buffer_printf(out, ",%.15g", round(number * 1000) / 1000);
 }
 
 static double job_total(const struct gpu *gpu, enum process_field field)
@@ -59,16 +41,16 @@ void samples_csv_add(struct buffer *out, const struct snapshot *snapshot, bool h
         const struct gpu *gpu = &snapshot->gpus[g];
         bool fresh = value_or(&gpu->values[GPU_AGE], 0) == 0;
         buffer_add(out, time.text);
-        add_number(out, elapsed_seconds);
+        csv_add_number(out, elapsed_seconds);
         for (size_t i = 0; i < COUNT_OF(columns); i++) {
             const struct value *value = &gpu->values[columns[i]];
             if (value->is_text)
-                add_text(out, value->text);
+                csv_add_text(out, value->text);
             else
-                add_number(out, fresh || columns[i] == GPU_INDEX ? value_or(value, NAN) : NAN);
+                csv_add_number(out, fresh || columns[i] == GPU_INDEX ? value_or(value, NAN) : NAN);
         }
-        add_number(out, fresh ? job_total(gpu, PROCESS_UTILIZATION) : NAN);
-        add_number(out, fresh ? job_total(gpu, PROCESS_GPU_MEMORY) : NAN);
+        csv_add_number(out, fresh ? job_total(gpu, PROCESS_UTILIZATION) : NAN);
+        csv_add_number(out, fresh ? job_total(gpu, PROCESS_GPU_MEMORY) : NAN);
         buffer_add(out, value_is(&snapshot->values[HOST_SIMULATED], true) ? ",true\n" : ",false\n");
     }
 }

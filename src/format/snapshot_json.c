@@ -36,7 +36,7 @@ static json_t *encode_gpu(const struct gpu *gpu)
     return object;
 }
 
-void snapshot_json_add(struct buffer *out, const struct snapshot *snapshot, bool indented)
+json_t *snapshot_json(const struct snapshot *snapshot)
 {
     json_t *document = json_pack("{si}", "format", JSON_FORMAT);
     row_json_write(document, &host_table, snapshot->values, false);
@@ -44,5 +44,10 @@ void snapshot_json_add(struct buffer *out, const struct snapshot *snapshot, bool
     for (size_t i = 0; i < snapshot->gpu_count; i++)
         json_array_append_new(gpus, encode_gpu(&snapshot->gpus[i]));
     json_object_set_new(document, "gpus", gpus);
-    json_append_line(out, document, indented);
+    return document;
+}
+
+void snapshot_json_add(struct buffer *out, const struct snapshot *snapshot, bool indented)
+{
+    json_append_line(out, snapshot_json(snapshot), indented);
 }

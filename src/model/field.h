@@ -67,6 +67,7 @@ enum field_cost {
     COST_WINDOW, /* the difference of two samples */
     COST_EXTRA,  /* few want it; read only on request */
     COST_COSTLY, /* the driver sleeps, or it takes dozens of reads; only on request */
+    COST_STORED, /* never read from a machine; only saved samples have it */
 };
 
 struct field {

@@ -85,7 +85,8 @@ static bool is_model_server_name(const char *name)
 
 bool role_is_model_server(const struct process *process)
 {
-    return runs(process, is_model_server_name) ||
+    return value_is(&process->values[PROCESS_MODEL_SERVER], true) ||
+           runs(process, is_model_server_name) ||
            is_model_server_name(value_text_or(&process->values[PROCESS_PARENT_NAME], ""));
 }
 

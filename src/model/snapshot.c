@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "model/roles.h"
 
 #include <math.h>
 #include <stdint.h>
@@ -35,6 +36,12 @@ const char *process_title(const struct process *process)
 {
     const char *name = value_text_or(&process->values[PROCESS_NAME], NULL);
     return value_text_or(&process->values[PROCESS_COMMAND], name);
+}
+
+double process_highest_bytes(const struct process *process)
+{
+    return value_or(&process->values[PROCESS_GPU_MEMORY_HIGHEST],
+                    value_or(&process->values[PROCESS_GPU_MEMORY], NAN));
 }
 
 void process_arguments(const struct process *process, struct word_list *arguments)
@@ -131,6 +138,19 @@ void gpu_finish(struct gpu *gpu)
     clear_lists(gpu);
 }
 
+const struct value *gpu_peak_of(const struct value *values, enum gpu_field field)
+{
+    static const enum gpu_field peaks[][2] = {{GPU_UTILIZATION, GPU_UTILIZATION_PEAK},
+                                              {GPU_MEMORY_BUSY, GPU_MEMORY_BUSY_PEAK},
+                                              {GPU_MEMORY_USED, GPU_MEMORY_USED_PEAK},
+                                              {GPU_POWER, GPU_POWER_PEAK}};
+    for (size_t i = 0; i < COUNT_OF(peaks) && value_known(&values[GPU_MEMORY_USED_PEAK]); i++) {
+        if (peaks[i][0] == field && value_known(&values[peaks[i][1]]))
+            return &values[peaks[i][1]];
+    }
+    return &values[field];
+}
+
 int gpu_index(const struct gpu *gpu)
 {
     return (int)fmin(value_or(&gpu->values[GPU_INDEX], 0), GPU_LIMIT);
@@ -206,6 +226,39 @@ void snapshot_finish(struct snapshot *snapshot)
 double snapshot_time(const struct snapshot *snapshot)
 {
     return value_or(&snapshot->values[HOST_TIME], 0);
+}
+
+double snapshot_start(const struct snapshot *snapshot)
+{
+    return snapshot_time(snapshot) - value_or(&snapshot->values[HOST_SPAN], 0);
+}
+
+static void drop_commands(struct process_list *list)
+{
+    for (struct process *process = list->items; process < list->items + list->count; process++) {
+        if (value_known(&process->values[PROCESS_COMMAND]) && role_is_model_server(process))
+            value_set(&process->values[PROCESS_MODEL_SERVER], true);
+        value_set_missing(&process->values[PROCESS_COMMAND], VALUE_NOT_ASKED);
+    }
+}
+
+void snapshot_drop_commands(struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->gpu_count; i++) {
+        drop_commands(&snapshot->gpus[i].processes);
+        drop_commands(&snapshot->gpus[i].suspects);
+    }
+}
+
+bool snapshot_is_kin(const struct snapshot *one, const struct snapshot *other)
+{
+    bool is_kin = value_equal(&one->values[HOST_NAME], &other->values[HOST_NAME]);
+    for (size_t i = 0; i < one->gpu_count && !is_kin; i++) {
+        const struct value *uuid = &one->gpus[i].values[GPU_UUID];
+        for (size_t j = 0; j < other->gpu_count && value_known(uuid); j++)
+            is_kin = is_kin || value_equal(uuid, &other->gpus[j].values[GPU_UUID]);
+    }
+    return is_kin;
 }
 
 bool snapshot_has_fault(const struct snapshot *snapshot)

@@ -61,6 +61,8 @@ void process_list_finish(struct process_list *list);
 long process_pid(const struct process *process);
 /* The command line, else the program's name, else NULL. */
 const char *process_title(const struct process *process);
+/* The most GPU memory that it held in the time that its sample stands for, or NAN. */
+double process_highest_bytes(const struct process *process);
 /* Adds the words of its command line, which has one word without PROCESS_ARGUMENT_LENGTHS. */
 void process_arguments(const struct process *process, struct word_list *arguments);
 /* Whether it runs on this MIG instance. Every process is on NULL, the whole GPU. */
@@ -76,6 +78,8 @@ struct instance *gpu_add_instance(struct gpu *gpu);
 void gpu_clear_instances(struct gpu *gpu);
 void gpu_copy(struct gpu *empty_target, const struct gpu *source);
 void gpu_finish(struct gpu *gpu);
+/* A roll-up's peak of a field where it has one, and otherwise the field itself. */
+const struct value *gpu_peak_of(const struct value *values, enum gpu_field field);
 int gpu_index(const struct gpu *gpu);
 bool gpu_is_readable(const struct gpu *gpu);
 /* Whether calls that every working GPU answers or declines have failed. */
@@ -89,5 +93,11 @@ void snapshot_copy(struct snapshot *empty_target, const struct snapshot *source)
 void snapshot_keep_gpus(struct snapshot *snapshot, const bool *keeps);
 void snapshot_finish(struct snapshot *snapshot);
 double snapshot_time(const struct snapshot *snapshot);
+/* A sample of the history stands for the time from this up to its own. */
+double snapshot_start(const struct snapshot *snapshot);
+/* Takes the command lines out, as they can hold secrets. What the rules learn from them stays. */
+void snapshot_drop_commands(struct snapshot *snapshot);
+/* Whether both are of one machine, which may get a new name or new GPUs but hardly both at once. */
+bool snapshot_is_kin(const struct snapshot *one, const struct snapshot *other);
 /* Whether a GPU is lost, unresponsive or denied. Asleep is no fault. */
 bool snapshot_has_fault(const struct snapshot *snapshot);

@@ -16,6 +16,8 @@ struct playback {
     struct event *tick;
     struct playback_state state;
     bool holds_at_end;
+    double skips_until; /* the samples up to this time have been played already */
+    double moment;      /* of the one sample that a speed of 0 yields */
 
     struct snapshot upcoming;
     bool has_upcoming;
@@ -34,7 +36,8 @@ static void end(struct playback *self, enum tape_result result, struct error *er
         self->listener.on_notice(self->listener.context, notice.message);
     }
     if (result == TAPE_END && !self->has_played) {
-        error_format(error, "the recording has no whole sample");
+        error_format(error, "the %s has no whole sample",
+                     self->tape->is_history ? "history" : "recording");
         result = TAPE_FAILED;
     }
     self->state.at_end = true;
@@ -48,11 +51,16 @@ static enum tape_result read_last(struct playback *self, struct error *error)
 {
     struct tape *tape = self->tape;
     if (!tape->endless && tape->seek != NULL)
-        tape->seek(tape, INFINITY);
+        tape->seek(tape, self->moment);
     enum tape_result result;
     do {
         struct snapshot sample = {0};
         result = tape->next(tape, &sample, error);
+        if (result == TAPE_SAMPLE && self->has_upcoming &&
+            snapshot_start(&sample) >= self->moment) {
+            snapshot_finish(&sample);
+            return TAPE_END;
+        }
         if (result == TAPE_SAMPLE) {
             snapshot_finish(&self->upcoming);
             self->upcoming = sample;
@@ -113,6 +121,12 @@ static void play_next(evutil_socket_t unused, short what, void *context)
             end(self, result, &error);
             return;
         }
+        if (snapshot_time(&self->upcoming) <= self->skips_until) {
+            drop_upcoming(self);
+            wake_in(self, 0);
+            return;
+        }
+        self->skips_until = -INFINITY;
     }
     if (snapshot_time(&self->upcoming) > self->state.seek_time && self->owed_samples == 0)
         self->state.seeking = false;
@@ -140,12 +154,22 @@ void playback_hold_at_end(struct source *source)
     if (tape->endless || tape->seek == NULL)
         return;
     struct error reported_later;
-    read_last(self, &reported_later);
-    self->state.last_time = snapshot_time(&self->upcoming);
-    drop_upcoming(self);
+    tape_find_ends(tape, &self->state.first_time, &self->state.last_time, &reported_later);
     tape->seek(tape, -INFINITY);
-    self->has_upcoming = tape->next(tape, &self->upcoming, &reported_later) == TAPE_SAMPLE;
-    self->state.first_time = snapshot_time(&self->upcoming);
+}
+
+void playback_start_at(struct source *source, double time)
+{
+    struct playback *self = (struct playback *)source;
+    struct error reported_later;
+    self->moment = time;
+    read_last(self, &reported_later);
+    self->state.start_time = snapshot_time(&self->upcoming);
+    if (self->state.speed == 0)
+        drop_upcoming(self);
+    else
+        self->tape->seek(self->tape, self->state.start_time);
+    self->skips_until = self->state.start_time;
 }
 
 struct playback_state playback_state(const struct source *source)
@@ -189,6 +213,7 @@ void playback_reread(struct source *source, double time, double lead_seconds)
         return;
     drop_upcoming(self);
     self->tape->seek(self->tape, time - lead_seconds);
+    self->skips_until = -INFINITY;
     self->owed_samples = 1;
     rush_to(self, time);
 }
@@ -225,6 +250,9 @@ struct source *playback_source_create(struct event_base *events, struct tape *ta
                               .listener = listener,
                               .tape = tape,
                               .state.speed = speed,
+                              .moment = INFINITY,
+                              .skips_until = -INFINITY,
+                              .state.is_history = tape->is_history,
                               .owed_samples = 1};
     self->tick = evtimer_new(events, speed == 0 ? play_last : play_next, self);
     wake_in(self, 0);

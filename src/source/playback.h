@@ -4,15 +4,19 @@
 #include "source/source.h"
 
 struct playback_state {
-    bool paused, seeking, at_end;
+    bool paused, seeking, at_end, is_history;
     double speed;
     double seek_time;
+    double start_time;            /* of the sample that playback_start_at() found */
     double first_time, last_time; /* both 0 for a pipe or an endless tape */
 };
 
 /* From now on the end of the tape is a pause, not the source's end. Call it before the loop runs.
  */
 void playback_hold_at_end(struct source *source);
+/* Starts with the sample that stands for this time, or else the last before it. The tape must be
+ * able to seek. Call it before the loop runs. */
+void playback_start_at(struct source *source, double time);
 struct playback_state playback_state(const struct source *source);
 
 void playback_set_paused(struct source *source, bool paused);

@@ -57,13 +57,13 @@ void dashboard_diagnose(struct dashboard *dashboard)
         return;
     dashboard->diagnosed_samples = dashboard->evidence.samples;
     findings_finish(&dashboard->findings);
-    diagnose(&dashboard->evidence, &dashboard->findings);
+    diagnose(&dashboard->evidence, NULL, &dashboard->findings);
 }
 
 const struct process *dashboard_threaded_process(const struct dashboard *dashboard)
 {
     int chosen = dashboard_chosen_line(dashboard);
-    if (chosen < 0 || dashboard->is_playback ||
+    if (chosen < 0 || dashboard->is_playback || dashboard->is_remote ||
         (dashboard->view != VIEW_PROCESS && dashboard->view != VIEW_THREADS))
         return NULL;
     const struct process *process = dashboard->lines.items[chosen].process;

@@ -31,7 +31,7 @@ struct dashboard {
     /* Set by the command. */
     struct settings settings;
     const char *no_signals; /* why none may be sent, or NULL */
-    bool is_playback, is_replay;
+    bool is_playback, is_replay, is_remote;
     struct buffer playback; /* its state, as styled text */
 
     struct snapshot snapshot; /* its time is 0 until the first has come */

@@ -103,8 +103,8 @@ static void add_gpu(struct history *history, const struct gpu *gpu, size_t sorte
         *past = memory_new(1, sizeof **past);
     bool fresh = gpu_is_readable(gpu) && value_or(&gpu->values[GPU_AGE], 0) == 0;
     for (size_t i = 0; i < COUNT_OF(gpu_charts); i++)
-        add_value(&(*past)->series[i], &gpu->values[gpu_charts[i].field], fresh, history->time,
-                  held_seconds);
+        add_value(&(*past)->series[i], gpu_peak_of(gpu->values, gpu_charts[i].field), fresh,
+                  history->time, held_seconds);
     for (size_t p = 0; p < gpu->processes.count; p++) {
         const struct process *process = &gpu->processes.items[p];
         struct process_key key = process_key_of(gpu, process);
@@ -141,11 +141,12 @@ void history_add(struct history *history, const struct snapshot *snapshot)
 {
     double step = history->time > 0 ? fmax(0, snapshot_time(snapshot) - history->time) : 0;
     bool is_gap = history->step_seconds > 0 && step > GAP_FACTOR * fmax(1, history->step_seconds);
+    double held_seconds = value_or(&snapshot->values[HOST_SPAN], is_gap ? 0 : step);
     history->time = snapshot_time(snapshot);
     history->step_seconds = step;
     size_t sorted_count = history->process_count;
     for (size_t i = 0; i < snapshot->gpu_count; i++)
-        add_gpu(history, &snapshot->gpus[i], sorted_count, is_gap ? 0 : step);
+        add_gpu(history, &snapshot->gpus[i], sorted_count, held_seconds);
     drop_absent_processes(history);
 }
 

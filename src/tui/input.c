@@ -48,7 +48,7 @@ static void change_setting(struct settings *settings, int key)
     }
 }
 
-static int vertical_step(const struct dashboard *dashboard, int key)
+int input_vertical_step(int key, int page_height)
 {
     switch (key) {
     case PRESS_UP:
@@ -58,9 +58,9 @@ static int vertical_step(const struct dashboard *dashboard, int key)
     case PRESS_WHEEL_DOWN:
         return 1;
     case PRESS_PAGE_UP:
-        return -dashboard->page_height;
+        return -page_height;
     case PRESS_PAGE_DOWN:
-        return dashboard->page_height;
+        return page_height;
     case PRESS_HOME:
         return -VERY_FAR;
     case PRESS_END:
@@ -85,8 +85,9 @@ static enum dialog dialog_for(int key)
 
 static void navigate(struct dashboard *dashboard, int key)
 {
-    if (vertical_step(dashboard, key) != 0)
-        navigation_move(dashboard, vertical_step(dashboard, key));
+    int step = input_vertical_step(key, dashboard->page_height);
+    if (step != 0)
+        navigation_move(dashboard, step);
     else if (key == PRESS_LEFT || key == PRESS_RIGHT)
         navigation_choose_gpu(dashboard, dashboard->chosen_gpu + (key == PRESS_LEFT ? -1 : 1));
     else if (key == PRESS_TAB && dashboard->view == VIEW_MAIN)
@@ -117,6 +118,9 @@ static enum action press(struct dashboard *dashboard, int key)
         return ACTION_QUIT;
     if (key == PRESS_F(5) || key == PRESS_CONTROL_L)
         return ACTION_REFRESH;
+    if (dashboard->is_remote && dashboard->view == VIEW_MAIN && dashboard->filter.length == 0 &&
+        (key == PRESS_ESCAPE || key == PRESS_BACKSPACE))
+        return ACTION_LEAVE_HOST;
     if (dialog_for(key) != DIALOG_NONE)
         dialog_open(dashboard, dialog_for(key));
     change_setting(&dashboard->settings, key);

@@ -9,6 +9,8 @@ enum action {
     ACTION_NONE,
     ACTION_QUIT,
     ACTION_REFRESH,
+    ACTION_OPEN_HOST,
+    ACTION_LEAVE_HOST,
     ACTION_SIGNAL, /* signal_choices[menu_item] to signal_target; it has been confirmed */
     ACTION_PAUSE,
     ACTION_STEP_BACK,
@@ -24,3 +26,6 @@ enum action {
 /* The canvas is the one that is on screen, and gives clicks their meaning. */
 enum action input_apply(struct dashboard *dashboard, const struct canvas *canvas,
                         struct input input);
+
+/* The rows that a key moves by, or 0. */
+int input_vertical_step(int key, int page_height);

@@ -3,13 +3,7 @@
 #include "tui/keys.h"
 #include "tui/panels.h"
 
-struct footer {
-    struct canvas *canvas;
-    int x, end;
-};
-
-/* The most useful come first, and those that do not fit are left out. */
-static void add_hint(struct footer *footer, int key, const char *name, const char *meaning)
+void panel_add_hint(struct footer *footer, int key, const char *name, const char *meaning)
 {
     struct label hint = label_printf(BOLD "%s " DIM "%s", name, meaning);
     struct rectangle area = {footer->x, footer->canvas->height - 1, styled_width(hint.text), 1};
@@ -23,10 +17,10 @@ static void add_hint(struct footer *footer, int key, const char *name, const cha
 static void add_dialog_hints(struct footer *footer, enum dialog dialog)
 {
     if (dialog == DIALOG_CONFIRM)
-        add_hint(footer, 'y', "y", "send it");
+        panel_add_hint(footer, 'y', "y", "send it");
     else
-        add_hint(footer, PRESS_ENTER, "Enter", dialog == DIALOG_SETUP ? "change" : "choose");
-    add_hint(footer, PRESS_ESCAPE, "Esc", dialog == DIALOG_SETUP ? "close" : "cancel");
+        panel_add_hint(footer, PRESS_ENTER, "Enter", dialog == DIALOG_SETUP ? "change" : "choose");
+    panel_add_hint(footer, PRESS_ESCAPE, "Esc", dialog == DIALOG_SETUP ? "close" : "cancel");
 }
 
 static void add_hints(struct footer *footer, const struct dashboard *dashboard)
@@ -34,45 +28,48 @@ static void add_hints(struct footer *footer, const struct dashboard *dashboard)
     const int *choices = dashboard->settings.choices;
     bool in_main = dashboard->view == VIEW_MAIN;
     if (!in_main)
-        add_hint(footer, PRESS_ESCAPE, "Esc", "back");
-    add_hint(footer, 'q', "q", "quit");
+        panel_add_hint(footer, PRESS_ESCAPE, "Esc", "back");
+    else if (dashboard->is_remote && dashboard->filter.length == 0)
+        panel_add_hint(footer, PRESS_ESCAPE, "Esc", "machines");
+    panel_add_hint(footer, 'q', "q", "quit");
     if (dashboard->view == VIEW_HELP)
         return;
-    add_hint(footer, 'h', "h", "help");
+    panel_add_hint(footer, 'h', "h", "help");
     size_t warnings = findings_count_from(&dashboard->findings, SEVERITY_WARNING);
     if (dashboard->view == VIEW_FINDINGS || dashboard->view == VIEW_THREADS)
         return;
     if (warnings > 0)
-        add_hint(footer, 'd', "d",
-                 label_printf(YELLOW "%zu warning%s", warnings, warnings == 1 ? "" : "s").text);
-    if (dashboard->view == VIEW_PROCESS && !dashboard->is_playback)
-        add_hint(footer, 'T', "T", "all threads");
+        panel_add_hint(
+            footer, 'd', "d",
+            label_printf(YELLOW "%zu warning%s", warnings, warnings == 1 ? "" : "s").text);
+    if (dashboard->view == VIEW_PROCESS && !dashboard->is_playback && !dashboard->is_remote)
+        panel_add_hint(footer, 'T', "T", "all threads");
     if (in_main && dashboard->filter.length > 0)
-        add_hint(footer, PRESS_ESCAPE, "Esc", "no filter");
+        panel_add_hint(footer, PRESS_ESCAPE, "Esc", "no filter");
     if (dashboard_signal_refusal(dashboard) == NULL)
-        add_hint(footer, 'k', "k", "signal");
+        panel_add_hint(footer, 'k', "k", "signal");
     if (dashboard->is_playback)
-        add_hint(footer, ' ', "Space", "pause");
+        panel_add_hint(footer, ' ', "Space", "pause");
     if (dashboard->view != VIEW_PROCESS)
-        add_hint(footer, PRESS_RIGHT, footer->canvas->unicode ? "←→" : "Right", "GPU");
+        panel_add_hint(footer, PRESS_RIGHT, footer->canvas->unicode ? "←→" : "Right", "GPU");
     if (in_main)
-        add_hint(footer, PRESS_ENTER, "Enter", "open");
+        panel_add_hint(footer, PRESS_ENTER, "Enter", "open");
     const char *zoom = settings_choice_name(SETTING_ZOOM, choices[SETTING_ZOOM]);
-    add_hint(footer, 'z', "z", label_printf("last %s", zoom).text);
+    panel_add_hint(footer, 'z', "z", label_printf("last %s", zoom).text);
     if (dashboard->view != VIEW_PROCESS)
-        add_hint(footer, 'c', "c", "charts");
+        panel_add_hint(footer, 'c', "c", "charts");
     if (dashboard->is_playback)
-        add_hint(footer, ']', "[ ]", "seek");
+        panel_add_hint(footer, ']', "[ ]", "seek");
     if (!in_main)
         return;
     if (warnings == 0)
-        add_hint(footer, 'd', "d", "findings");
-    add_hint(footer, 's', "s", "sort");
-    add_hint(footer, 'f', "f", "filter");
-    add_hint(footer, '/', "/", "search");
-    add_hint(footer, 'u', "u", "by user");
-    add_hint(footer, 't', "t", "tree");
-    add_hint(footer, PRESS_F(2), "F2", "set-up");
+        panel_add_hint(footer, 'd', "d", "findings");
+    panel_add_hint(footer, 's', "s", "sort");
+    panel_add_hint(footer, 'f', "f", "filter");
+    panel_add_hint(footer, '/', "/", "search");
+    panel_add_hint(footer, 'u', "u", "by user");
+    panel_add_hint(footer, 't', "t", "tree");
+    panel_add_hint(footer, PRESS_F(2), "F2", "set-up");
 }
 
 static void put_prompt(const struct dashboard *dashboard, struct canvas *canvas, int y)

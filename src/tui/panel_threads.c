@@ -12,8 +12,10 @@ void panel_threads(struct dashboard *dashboard, struct canvas *canvas, struct re
         thread_view_add_table(&text, threads, &look);
         buffer_add(&text, "\n");
     } else {
-        buffer_add(&text, dashboard->is_playback ? "Threads are not recorded.\n\n"
-                                                 : "Its threads cannot be read.\n\n");
+        buffer_add(&text, dashboard->is_remote
+                              ? "Threads can be seen only on their own machine.\n\n"
+                          : dashboard->is_playback ? "Threads are not recorded.\n\n"
+                                                   : "Its threads cannot be read.\n\n");
     }
     thread_view_add_profilers(&text, thread_view_find(&dashboard->snapshot, dashboard->chosen.pid),
                               &look);

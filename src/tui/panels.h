@@ -27,3 +27,11 @@ void panel_put_position(struct canvas *canvas, int y, int scroll, int height, in
 /* Styled lines that Up and Down scroll. */
 void panel_put_text(struct dashboard *dashboard, struct canvas *canvas, struct rectangle area,
                     const char *text);
+
+struct footer {
+    struct canvas *canvas;
+    int x, end;
+};
+
+/* The most useful come first, and those that do not fit are left out. */
+void panel_add_hint(struct footer *footer, int key, const char *name, const char *meaning);

@@ -15,7 +15,9 @@ BELOW = {
     "analyze": {"base", "model"},
     "format": {"base", "model", "analyze"},
     "lease": {"base", "model"},
-    "source": {"base", "model", "collect", "lease"},
+    "store": {"base", "model", "analyze"},
+    "source": {"base", "model", "collect", "lease", "store"},
+    "serve": {"base"},
     "compat": {"base", "model", "analyze", "format"},
     "tui": {"base", "model", "analyze", "format"},
 }

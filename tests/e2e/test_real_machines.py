@@ -37,7 +37,9 @@ def test_every_field_is_what_nvidia_smi_reported(machine, name):
     assert snapshot["driver_version"] == theirs["driver_version"]
     fields = json.loads(machine.text("fields", "--json"))["fields"]
     fields = [f for f in fields if f["scope"] == "gpu" and f["nvidia_smi"] not in (None, "uuid")]
-    fields = [field for field in fields if field["cost"] != "extra"]  # test_smi.py has those
+    fields = [
+        field for field in fields if field["cost"] not in ("extra", "stored")
+    ]  # test_smi.py has those
     assert len(fields) > 30
     for field in fields:
         expected = in_our_terms(field, theirs[field["nvidia_smi"]])

@@ -312,7 +312,7 @@ def test_csv_cells_are_those_of_newer_drivers(machine, name):
     names = {
         field["nvidia_smi"]
         for field in listed
-        if field["scope"] == "gpu" and field["cost"] != "extra"
+        if field["scope"] == "gpu" and field["cost"] not in ("extra", "stored")
     } - {"uuid", "memory.free"}
     names |= {title.split()[0] for title in keys.values()} | {
         "pci.bus",

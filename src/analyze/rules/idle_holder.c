@@ -5,6 +5,8 @@
 /* Without a process list, less than this may be a desktop. */
 #define UNLISTED_BYTES (2 * GIB)
 #define BUSY_CPU_PERCENT 20.0
+/* Samples from cron are glimpses, and a few can all fall between a job's bursts. */
+#define FEWEST_GLIMPSES 20
 
 static void report(const struct evidence *evidence, const struct gpu_evidence *gpu,
                    const struct process_evidence *process, struct findings *findings)
@@ -14,7 +16,8 @@ static void report(const struct evidence *evidence, const struct gpu_evidence *g
          is_stopped = process != NULL && process->is_stopped;
     /* Without a name to go by, one that has worked in bursts may be a server. */
     bool may_serve = is_server || (process == NULL && gpu->stint.burst_count > 1);
-    bool is_proven = is_stopped || (memory->idle.seconds >= PROVEN_IDLE_SECONDS &&
+    bool is_glimpsed = evidence->coarse_samples > 0 && memory->idle.samples < FEWEST_GLIMPSES;
+    bool is_proven = is_stopped || (memory->idle.seconds >= PROVEN_IDLE_SECONDS && !is_glimpsed &&
                                     !evidence->untimed && !may_serve);
     struct finding *finding =
         finding_add(findings, is_proven ? SEVERITY_WARNING : SEVERITY_INFO, gpu, process);

@@ -16,7 +16,7 @@ typedef void gpu_rule(const struct evidence *evidence, const struct gpu_evidence
 gpu_rule rule_memory_leak, rule_memory_spike, rule_memory_nearly_full, rule_ghost_memory,
     rule_idle_holder, rule_input_bound, rule_underfilled, rule_suspected_hang, rule_thread_blocked,
     rule_thread_leak, rule_throttled, rule_hardware_fault, rule_gpu_imbalance, rule_wrong_gpu,
-    rule_contention, rule_reservation_conflict, rule_setup;
+    rule_contention, rule_reservation_conflict, rule_setup, rule_slowdown;
 
 /* Whether an earlier rule has said something of this GPU. */
 bool rules_have_found(const struct findings *findings, const char *rule,

@@ -1,0 +1,36 @@
+#include "analyze/idleness.h"
+
+#include "model/roles.h"
+
+#include <math.h>
+
+struct company idleness_company(const struct gpu *gpu)
+{
+    struct company company = {0};
+    for (size_t i = 0; i < gpu->processes.count; i++) {
+        const struct process *process = &gpu->processes.items[i];
+        company.has_mps |= role_is_mps_server(process) ||
+                           ((unsigned)value_or(&process->values[PROCESS_KINDS], 0) & KIND_MPS);
+        company.attributed_load += value_or(&process->values[PROCESS_UTILIZATION], 0);
+    }
+    return company;
+}
+
+double idleness_peak_load(const struct gpu *gpu)
+{
+    const struct value *values = gpu->values;
+    return value_or(
+        &values[GPU_UTILIZATION_PEAK],
+        value_or(&values[GPU_UTILIZATION_MEAN], value_or(&values[GPU_UTILIZATION], NAN)));
+}
+
+bool idleness_of_process(const struct gpu *gpu, const struct process *process,
+                         struct company company)
+{
+    const struct value *own = &process->values[PROCESS_UTILIZATION];
+    if (value_or(&gpu->values[GPU_ENCODER], 0) > 0 || value_or(&gpu->values[GPU_DECODER], 0) > 0 ||
+        value_or(own, 0) > 0)
+        return false;
+    return idleness_peak_load(gpu) == 0 ||
+           (value_known(own) && company.attributed_load > 0 && !company.has_mps);
+}

@@ -1,0 +1,24 @@
+/* Each user's share of the GPUs over a time, as a table, JSON or CSV. */
+#pragma once
+
+#include "analyze/usage.h"
+#include "format/styled.h"
+#include "model/selection.h"
+
+struct usage_view {
+    const struct accounts *accounts;
+    const struct snapshot *machine;
+    const struct selection *selection;
+    double covered_seconds, seconds, joules; /* of all accounts, whichever are shown */
+};
+
+/* Sorts the accounts: users first, and the largest of them first. */
+struct usage_view usage_view_of(struct accounts *accounts, const struct snapshot *machine,
+                                const struct selection *selection);
+
+void usage_view_add(struct buffer *out, const struct usage_view *view, const struct look *look);
+void usage_view_add_json(struct buffer *out, const struct usage_view *view);
+void usage_view_add_csv(struct buffer *out, const struct usage_view *view);
+
+/* The user's name, or "(unknown)", "(free)" or "(unreadable)". */
+const char *usage_view_name(const struct account *account);

@@ -1,0 +1,81 @@
+#include "store/retention.h"
+
+#include "analyze/rollup.h"
+#include "base/memory.h"
+#include "base/units.h"
+
+#include <limits.h>
+
+enum {
+    BUCKETS_PER_CALL = 32,
+    /* A GPU that keeps coming and going must not keep its samples from shrinking. */
+    ROLLUPS_PER_BUCKET = 6
+};
+
+/* A sample stays in its tier up to this age. Then all those of one bucket become one of the next.
+ * A bucket never crosses midnight UTC. */
+static const struct tier {
+    double age_seconds, bucket_seconds;
+} tiers[] = {
+    {DAY, MINUTE},
+    {7 * DAY, 10 * MINUTE},
+    {60 * DAY, HOUR},
+    {400 * DAY, HOUR},
+};
+
+static long long next_of_tier(struct samples *samples, int tier, long long after_ms)
+{
+    struct database *database = &samples->database;
+    return database_number(
+        database,
+        DATABASE_WITH(database, "SELECT min(time_ms) FROM sample WHERE tier = ? AND time_ms > ?",
+                      tier, after_ms),
+        LLONG_MAX);
+}
+
+static void store(struct samples *samples, struct rollup *rollup, int tier)
+{
+    struct snapshot merged = {0};
+    rollup_take(rollup, &merged);
+    if (tier < (int)COUNT_OF(tiers))
+        samples_write(samples, &merged, tier);
+    snapshot_finish(&merged);
+}
+
+/* Returns the time of the tier's oldest sample after that. */
+static long long roll_up(struct samples *samples, int tier, long long time_ms, long long end_ms)
+{
+    struct rollup rollup = {0};
+    int count = 1;
+    for (; time_ms < end_ms; time_ms = next_of_tier(samples, tier, time_ms)) {
+        struct snapshot sample = {0};
+        samples_read(samples, time_ms, &sample);
+        samples_delete(samples, time_ms);
+        if (count < ROLLUPS_PER_BUCKET && rollup_would_blur(&rollup, &sample)) {
+            store(samples, &rollup, tier + 1);
+            count++;
+        }
+        rollup_add(&rollup, &sample);
+        snapshot_finish(&sample);
+    }
+    store(samples, &rollup, tier + 1);
+    return time_ms;
+}
+
+void retention_apply(struct samples *samples, double now)
+{
+    long long backlog_ms = LLONG_MAX; /* a bucket waits until the tiers before have filled it */
+    for (int tier = 0; tier < (int)COUNT_OF(tiers); tier++) {
+        long long width_ms = samples_key(tiers[tier].bucket_seconds);
+        long long due_ms = samples_key(now - tiers[tier].age_seconds);
+        due_ms = (due_ms < backlog_ms ? due_ms : backlog_ms) / width_ms * width_ms;
+        long long oldest_ms = next_of_tier(samples, tier, NO_SAMPLE);
+        for (int i = 0; i < BUCKETS_PER_CALL && oldest_ms < due_ms; i++) {
+            long long day = oldest_ms / MILLISECONDS_IN_A_DAY;
+            oldest_ms = roll_up(samples, tier, oldest_ms, (oldest_ms / width_ms + 1) * width_ms);
+            if (oldest_ms / MILLISECONDS_IN_A_DAY != day)
+                facts_sweep(&samples->database, day);
+        }
+        backlog_ms = oldest_ms < backlog_ms ? oldest_ms : backlog_ms;
+    }
+}

@@ -1,0 +1,31 @@
+/* Snapshots into and out of the history's tables. Each call belongs inside a transaction. */
+#pragma once
+
+#include "model/snapshot.h"
+#include "store/facts.h"
+#include "store/schema.h"
+
+/* What the lookups give where there is none. Times are not negative. */
+enum {
+    NO_SAMPLE = -1
+};
+
+struct samples {
+    struct database database;
+    struct facts_cache facts;
+    struct buffer inserts[PART_COUNT], selects[PART_COUNT];
+};
+
+/* As database_open(). */
+bool samples_open(struct samples *samples, const char *path, enum database_use use, bool is_private,
+                  struct error *error);
+void samples_close(struct samples *samples);
+
+/* A time as it is stored. Infinite ones lie beyond every sample. */
+long long samples_key(double time);
+long long samples_after(struct samples *samples, long long time_ms);
+long long samples_before(struct samples *samples, long long time_ms);
+
+void samples_write(struct samples *samples, const struct snapshot *snapshot, int tier);
+void samples_read(struct samples *samples, long long time_ms, struct snapshot *empty);
+void samples_delete(struct samples *samples, long long time_ms);
