@@ -1,16 +1,19 @@
 # A thin front for CMake. `make help` lists the targets.
 PREFIX ?= /usr/local
+# sh and zsh leave the ~ in PREFIX=~/.local as it is.
+FULL_PREFIX = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 JOBS ?= $(shell nproc)
 VENV := build/venv
 PYTEST := $(VENV)/bin/pytest
-C_FILES = $(shell find src sim tools tests -name '*.[ch]')
+C_FILES = $(shell find src sim tools tests packaging -name '*.[ch]')
 MAKEFLAGS += --no-print-directory
 
 # $(call compile,DIRECTORY,CMAKE OPTIONS)
 compile = cmake -S . -B $(1) $(2) $(CMAKE_FLAGS) >/dev/null && \
           cmake --build $(1) --parallel $(JOBS) -- -s
 
-.PHONY: all run test lint format fuzz bench score hardware-check docs install clean help with-tools peers
+.PHONY: all run test lint format fuzz bench score hardware-check docs install clean help with-tools peers \
+        packages uninstall
 
 all: ## build build/gpuwhy
 	@$(call compile,build,)
@@ -25,13 +28,14 @@ run: ## install what is missing, build, and run; shows the demo where there is n
 
 test: peers ## install what is missing, and run every test under ASan and UBSan
 	@$(call compile,build/sanitize,-DGPUWHY_TESTS=ON -DGPUWHY_SANITIZE=ON -DGPUWHY_WERROR=ON)
+	@if command -v micromamba >/dev/null; then $(MAKE) build/sysroot; fi
 	GPUWHY_BUILD=build/sanitize $(PYTEST) $(TESTS)
 
 lint: peers ## clang-format, clang-tidy, ruff and mypy
 	@tools/packages.sh lint
 	@cmake -S . -B build/lint -DGPUWHY_TESTS=ON >/dev/null
 	clang-format --dry-run --Werror $(C_FILES)
-	printf '%s\n' $(filter-out tests/abi/% tests/fuzz/%,$(filter %.c,$(C_FILES))) | \
+	printf '%s\n' $(filter-out tests/abi/% tests/fuzz/% packaging/old_glibc.c,$(filter %.c,$(C_FILES))) | \
 	    xargs -n 8 -P $(JOBS) clang-tidy -p build/lint --quiet 2>/dev/null
 	[ ! -d build/peers/include ] || clang-tidy --quiet tests/abi/*.c -- \
 	    -Isrc -Isim -isystem build/peers/include 2>/dev/null
@@ -62,8 +66,20 @@ hardware-check: with-tools ## on a real GPU: compare with nvidia-smi under a kno
 docs: all ## rewrite docs/fields.md from the field table
 	python3 tools/field_docs.py build/gpuwhy >docs/fields.md
 
-install: all ## copy the binary to $(PREFIX)/bin
-	DESTDIR=$(DESTDIR) cmake --install build --prefix $(PREFIX)
+install: all ## install the program, its manual pages and completions under PREFIX and DESTDIR
+	@DESTDIR="$(DESTDIR)" cmake --install build --strip --prefix "$(FULL_PREFIX)" >/dev/null
+	@echo "Installed $(DESTDIR)$(FULL_PREFIX)/bin/gpuwhy"
+
+uninstall: ## remove what the last `make install` put in place
+	@sed 's|^|$(DESTDIR)|' build/install_manifest.txt | xargs -d '\n' rm -f
+
+packages: $(VENV)/ready build/sysroot ## a tarball, a .deb and a wheel for old machines, in build/dist
+	@packaging/build.sh
+
+build/sysroot:
+	@command -v micromamba >/dev/null || { echo "This needs micromamba, to get glibc 2.17."; exit 1; }
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --channel conda-forge \
+	    sysroot_linux-$(subst x86_64,64,$(shell uname -m))=2.17
 
 clean: ## remove everything that was built or downloaded
 	rm -rf build
@@ -83,4 +99,5 @@ $(VENV)/ready: requirements-dev.txt
 	@tools/packages.sh build test
 	python3 -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(VENV)/bin/pip download --quiet --disable-pip-version-check -d $(VENV)/wheels scikit-build-core
 	@touch $@

@@ -23,7 +23,7 @@ function(add_driver name lacks)
   file(GENERATE OUTPUT ${script} CONTENT
        "{ global: ${calls}; gpuwhy_simulator; nvmlErrorString; nvmlInternalGetExportTable; local: *; };")
   add_library(driver_${name} SHARED)
-  target_link_libraries(driver_${name} PRIVATE sim_nvml sim_base Threads::Threads m)
+  target_link_libraries(driver_${name} PRIVATE sim_nvml sim_base -pthread m)
   target_link_options(driver_${name} PRIVATE -Wl,--version-script=${script})
   set_target_properties(driver_${name} PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
                         LINK_DEPENDS ${script} LIBRARY_OUTPUT_DIRECTORY ${name})

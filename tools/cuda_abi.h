@@ -1,4 +1,5 @@
-/* The calls of the CUDA driver API that gpuload makes, so that it needs no CUDA toolkit. */
+/* The calls of the CUDA driver API that gpuload and the Python module make, so that it needs no
+ * CUDA toolkit. */
 #pragma once
 
 #include <stddef.h>
@@ -8,6 +9,7 @@ typedef void *cuda_object;
 
 #define CUDA_CALLS(CALL)                                                                           \
     CALL(cuInit, unsigned)                                                                         \
+    CALL(cuDeviceGetCount, int *)                                                                  \
     CALL(cuDeviceGet, int *, int)                                                                  \
     CALL(cuCtxCreate_v2, cuda_object *, unsigned, int)                                             \
     CALL(cuCtxSynchronize, void)                                                                   \

@@ -1,5 +1,5 @@
-/* A stand-in libcuda.so.1 with just the calls of tools/gpuload.c. It computes nothing: it tells the
- * simulated NVML what the process allocates and when its one kernel runs. */
+/* A stand-in libcuda.so.1 with just the calls of tools/cuda_abi.h. It computes nothing: it tells
+ * the simulated NVML what the process allocates and when its one kernel runs. */
 #include "base/clock.h"
 #include "cuda_abi.h"
 #include "job_file.h"
@@ -15,6 +15,7 @@
 #define CONTEXT_BYTES (520ULL << 20)
 enum {
     CUDA_OK = 0,
+    CUDA_NOT_INITIALIZED = 3,
     CUDA_NO_DEVICE = 100,
     CUDA_NO_CONTEXT = 201
 };
@@ -24,9 +25,18 @@ CUDA_CALLS(CALL)
 
 static struct job_file *job;
 
+static bool is_initialized;
+
 cuda_status cuInit(unsigned flags)
 {
-    return flags == 0 && getenv("GPUWHY_SIM_JOBS") != NULL ? CUDA_OK : CUDA_NO_DEVICE;
+    is_initialized = flags == 0 && getenv("GPUWHY_SIM_JOBS") != NULL;
+    return is_initialized ? CUDA_OK : CUDA_NO_DEVICE;
+}
+
+cuda_status cuDeviceGetCount(int *count)
+{
+    *count = 1;
+    return is_initialized ? CUDA_OK : CUDA_NOT_INITIALIZED;
 }
 
 cuda_status cuDeviceGet(int *device, int ordinal)

@@ -14,11 +14,15 @@ struct baseline {
     float seconds_at[BASELINE_LEVELS];
     /* The windows well below the usual level, up to the latest. They join it once it recovers. */
     struct mean slump;
+    long window_samples, slump_samples;
     double longest_recovered_seconds;
 };
 
 /* NAN is left out. */
 void baseline_add(struct baseline *baseline, double percent, double seconds);
+
+/* After a gap or a rest, what comes is no part of the same slump. */
+void baseline_interrupt(struct baseline *baseline);
 
 struct slump {
     double seconds; /* 0 if there is none */

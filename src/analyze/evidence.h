@@ -40,6 +40,7 @@ struct process_evidence {
     struct growth thread_growth; /* once it has ended */
     struct mean idle_cpu, load;
     struct baseline load_baseline, power_baseline;
+    double full_watts; /* what the second counts as 100% */
     double io_per_second;
     struct streak competing;
     struct mean competing_load;

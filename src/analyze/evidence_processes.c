@@ -6,8 +6,14 @@
 
 #include <stdlib.h>
 
+#define WHOLE_PERCENT 99.0
 #define COMPETING_PERCENT 10.0
 #define SATURATED_PERCENT 90.0
+/* A restart of `serve` leaves such a gap, which does not end an idle time that dwarfs it. */
+#define SHORT_GAP_SECONDS (2 * MINUTE)
+#define GAP_DWARFED_FACTOR 10.0
+/* A job that does nothing for this long is not slow, but waits for its user. */
+#define REST_SECONDS (2 * MINUTE)
 
 const struct process_evidence *evidence_process(const struct gpu_evidence *gpu, long pid)
 {
@@ -131,19 +137,27 @@ static void add_threads(struct process_evidence *known, const struct value *valu
 }
 
 /* Alone on a GPU, a process is judged by the GPU's figures, which are finer than its own. */
-static void add_baselines(struct process_evidence *known, double own_load,
-                          const struct observation *seen)
+static void add_baselines(struct process_evidence *known, const struct value *values,
+                          double gap_seconds, const struct observation *seen)
 {
     const struct value *gpu = seen->gpu->values;
     bool is_alone = seen->job_count == 1;
-    double watts = value_or(&gpu[GPU_POWER_MEAN], value_or(&gpu[GPU_POWER], NAN));
-    double limit = value_or(&gpu[GPU_POWER_LIMIT], 0);
-    baseline_add(&known->load_baseline, is_alone ? seen->gauges.of[GAUGE_LOAD] : own_load,
+    bool rests = known->memory.idle.seconds >= REST_SECONDS || gap_seconds > SHORT_GAP_SECONDS;
+    if (rests)
+        baseline_interrupt(&known->load_baseline);
+    if (rests || !is_alone)
+        baseline_interrupt(&known->power_baseline);
+    if (rests || value_or(&values[PROCESS_PRESENT], 100) < WHOLE_PERCENT)
+        return;
+    baseline_add(&known->load_baseline,
+                 is_alone ? seen->gauges.of[GAUGE_LOAD]
+                          : value_or(&values[PROCESS_UTILIZATION], NAN),
                  seen->tick.seconds);
-    if (is_alone && limit > 0)
-        baseline_add(&known->power_baseline, 100 * watts / limit, seen->tick.seconds);
-    else
-        known->power_baseline.slump = (struct mean){0};
+    if (known->full_watts == 0)
+        known->full_watts = value_or(&gpu[GPU_POWER_LIMIT], 0);
+    double watts = value_or(&gpu[GPU_POWER_MEAN], value_or(&gpu[GPU_POWER], NAN));
+    if (is_alone && known->full_watts > 0)
+        baseline_add(&known->power_baseline, 100 * watts / known->full_watts, seen->tick.seconds);
 }
 
 static double room_for(const struct gpu *gpu, const struct process *process)
@@ -165,6 +179,9 @@ static void add(struct process_evidence *known, const struct process *process,
         (value_known(&values[PROCESS_NAME]) &&
          !value_equal(&values[PROCESS_NAME], &known->facts.values[PROCESS_NAME])))
         row_overlay(known->facts.values, values, PROCESS_FIELD_COUNT);
+    double gap_seconds = seen->tick.seconds == 0 && seen->tick.time > known->first_time
+                             ? seen->tick.time - known->last_time
+                             : 0;
     known->last_time = seen->tick.time;
     known->history_time =
         value_known(&seen->snapshot->values[HOST_SPAN]) ? seen->tick.wall_time : 0;
@@ -173,13 +190,17 @@ static void add(struct process_evidence *known, const struct process *process,
     known->under_mps = company.has_mps;
     known->age_seconds = seen->tick.wall_time - value_or(&values[PROCESS_START_TIME], NAN);
     known->io_per_second = value_or(&values[PROCESS_IO], NAN);
-    double bytes = value_or(&values[PROCESS_GPU_MEMORY], NAN);
+    double bytes = value_or(&values[PROCESS_GPU_MEMORY], NAN) / process_presence(process);
     bool is_loading =
         known->memory.peak_bytes > 0 && fabs(bytes - known->memory.bytes) > STEADY_BYTES;
     memory_evidence_add(&known->memory, bytes, room_for(seen->gpu, process), seen);
 
+    struct tick bridged = seen->tick;
+    if (gap_seconds <= SHORT_GAP_SECONDS &&
+        known->memory.idle.seconds > GAP_DWARFED_FACTOR * gap_seconds)
+        bridged.seconds += gap_seconds;
     streak_add(&known->memory.idle, !is_loading && idleness_of_process(seen->gpu, process, company),
-               seen->tick);
+               bridged);
     if (known->memory.idle.samples <= 1)
         known->idle_cpu = (struct mean){0};
     else
@@ -194,7 +215,7 @@ static void add(struct process_evidence *known, const struct process *process,
     streak_add(&known->competing, competes, seen->tick);
     if (competes)
         mean_add(&known->competing_load, load, seen->tick.seconds);
-    add_baselines(known, load, seen);
+    add_baselines(known, values, gap_seconds, seen);
     add_reservations(known, process, seen);
     add_threads(known, values, seen);
 }

@@ -41,7 +41,9 @@ enum phase phase_overall(const struct evidence *evidence, const struct gpu_evide
         return phase_of(stint->means);
     if (!gpu->was_held)
         return gpu->has_memory ? PHASE_FREE : PHASE_UNKNOWN;
-    return gpu->has_load && mean_of(gpu->recent[GAUGE_LOAD]) == 0 ? PHASE_WAITING : PHASE_UNKNOWN;
+    return evidence->coarse_samples == 0 && gpu->has_load && mean_of(gpu->recent[GAUGE_LOAD]) == 0
+               ? PHASE_WAITING
+               : PHASE_UNKNOWN;
 }
 
 static const struct {

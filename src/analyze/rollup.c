@@ -3,11 +3,19 @@
 #include "analyze/pace.h"
 #include "analyze/throttling.h"
 #include "base/memory.h"
+#include "base/units.h"
 #include "model/kept.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* On one GPU: half are the largest, and half the longest there. The long roll-ups are the many. */
+enum {
+    PROCESS_LIMIT = 8,
+    LONG_PROCESS_LIMIT = 6
+};
+#define LONG_SECONDS (15 * MINUTE)
 
 bool rollup_would_blur(const struct rollup *rollup, const struct snapshot *next)
 {
@@ -124,6 +132,7 @@ static void merge_process(struct process_list *merged, struct process_list *weig
         process_list_add(weights);
     }
     struct process process = *sample;
+    value_set(&process.values[PROCESS_PRESENT], 100 * process_presence(sample));
     set_if_known(&process.values[PROCESS_GPU_MEMORY_HIGHEST], process_highest_bytes(sample));
     merge_row(&kept_process, merged->items[at].values, weights->items[at].values, process.values,
               seconds);
@@ -189,10 +198,17 @@ static int by_mean(const void *left, const void *right)
                    value_or(&((const struct process *)right)->values[PROCESS_GPU_MEMORY], 0));
 }
 
+static int by_presence(const void *left, const void *right)
+{
+    int order = falling(round(100 * process_presence(left)), round(100 * process_presence(right)));
+    return order != 0 ? order : by_mean(left, right);
+}
+
 static void settle_processes(struct gpu *gpu, const struct gpu *weights)
 {
     struct process_list *list = &gpu->processes;
     double seconds = weights->values[GPU_INDEX].number;
+    size_t limit = seconds > LONG_SECONDS ? LONG_PROCESS_LIMIT : PROCESS_LIMIT;
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
         struct value *values = list->items[i].values;
@@ -201,6 +217,9 @@ static void settle_processes(struct gpu *gpu, const struct gpu *weights)
             struct value *value = &values[kept_process.items[f].id];
             if (kept_process.items[f].how == KEEP_SPREAD && value_known(value))
                 value->number *= presence;
+            /* The reasons for what is missing would take as much room as all the rest. */
+            if (!value_known(value))
+                value_set_missing(value, VALUE_NOT_ASKED);
         }
         /* The driver lists many a process for a moment after its end. */
         if (value_is(&values[PROCESS_STATE], PROCESS_GONE) && presence < 1)
@@ -211,12 +230,14 @@ static void settle_processes(struct gpu *gpu, const struct gpu *weights)
     list->count = kept;
     struct value *count = &gpu->values[GPU_PROCESS_COUNT];
     if (value_known(count))
-        count->number =
-            kept < ROLLUP_PROCESS_LIMIT ? (double)kept : fmax((double)kept, count->number);
+        count->number = kept < limit ? (double)kept : fmax((double)kept, count->number);
     if (kept < 2)
         return;
     qsort(list->items, kept, sizeof *list->items, by_highest);
-    while (list->count > ROLLUP_PROCESS_LIMIT)
+    size_t half = limit / 2;
+    if (kept > limit)
+        qsort(list->items + half, kept - half, sizeof *list->items, by_presence);
+    while (list->count > limit)
         row_finish(list->items[--list->count].values, PROCESS_FIELD_COUNT);
     qsort(list->items, list->count, sizeof *list->items, by_mean);
 }

@@ -4,10 +4,6 @@
 
 #include "model/snapshot.h"
 
-enum {
-    ROLLUP_PROCESS_LIMIT = 8 /* on one GPU; the largest stay */
-};
-
 struct rollup {
     struct snapshot merged;
     struct snapshot weights; /* of the same shape: the seconds behind each value */

@@ -92,7 +92,7 @@ static void add_process(struct summary *summary, const struct gpu *gpu,
     known->samples++;
     const struct value *memory = &process->values[PROCESS_GPU_MEMORY];
     if (value_known(memory)) {
-        known->weight += weight;
+        known->weight += weight * process_presence(process);
         known->weighted_bytes += weight * memory->number;
         known->peak_bytes = fmax(known->peak_bytes, process_highest_bytes(process));
     }

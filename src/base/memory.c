@@ -20,7 +20,10 @@ void *memory_new(size_t count, size_t item_size)
 
 void *memory_resize(void *memory, size_t count, size_t item_size)
 {
-    return checked(reallocarray(memory, count > 0 ? count : 1, item_size));
+    size_t size;
+    return checked(__builtin_mul_overflow(count > 0 ? count : 1, item_size, &size)
+                       ? NULL
+                       : realloc(memory, size));
 }
 
 char *memory_copy_text(const char *text)

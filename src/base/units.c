@@ -66,8 +66,8 @@ bool units_parse_duration(const char *text, double *seconds)
     static const struct {
         const char *name;
         double seconds;
-    } units[] = {{"", 1},         {"ms", 0.001}, {"s", 1},  {"m", MINUTE},
-                 {"min", MINUTE}, {"h", HOUR},   {"d", DAY}};
+    } units[] = {{"", 1},         {"ms", 0.001}, {"s", 1},   {"m", MINUTE},
+                 {"min", MINUTE}, {"h", HOUR},   {"d", DAY}, {"w", 7 * DAY}};
 
     size_t digits = strspn(text, "0123456789.");
     char *end;

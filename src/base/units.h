@@ -25,7 +25,7 @@ struct label units_bytes(double bytes);
 /* "42s", "12m05s", "3h20m", "12d04h" */
 struct label units_duration(double seconds);
 
-/* "0.5", "250ms", "90s", "5m", "2h", "7d" */
+/* "0.5", "250ms", "90s", "5m", "2h", "7d", "2w" */
 bool units_parse_duration(const char *text, double *seconds);
 /* "20G", "20GiB", "512m", "1.5 GB". Every unit is a power of 1024, and one must be given. */
 bool units_parse_size(const char *text, double *bytes);

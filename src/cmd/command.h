@@ -1,4 +1,4 @@
-/* A command is a file that defines one of these, and a row in main.c. */
+/* A command is a file that defines one of these, and a row in commands.c. */
 #pragma once
 
 #include "cmd/options.h"
@@ -14,9 +14,11 @@ enum exit_status {
 
 struct command {
     const char *name;
-    const char *operands; /* for the usage line */
+    const char *operands;      /* for the usage line */
+    const char *operand_words; /* for completion, where its operand is one of these */
     int least_operands, most_operands;
     bool wraps_command; /* its operands are another program's, and so are its exit statuses */
+    bool is_internal;   /* it is in no help, and may change */
     const char *summary;
     const char *details; /* whole lines, after the options */
     option_mask accepted;
@@ -24,10 +26,18 @@ struct command {
     /* In place of all but the name and the summary, for one that has another tool's command line.
      */
     int (*run_raw)(int argc, char **argv);
+    const char *raw_help;
     const char *link_name; /* called by this name, gpuwhy is that command */
 };
 
 extern const struct command status_command, top_command, run_command, report_command,
     record_command, doctor_command, threads_command, clean_command, smi_command, gpustat_command,
     pick_command, reserve_command, release_command, queue_command, fields_command, serve_command,
-    history_command, usage_command;
+    history_command, usage_command, completion_command, python_monitor_command, python_use_command;
+
+/* The first runs when none is named. The internal ones are last, and then comes NULL. */
+extern const struct command *const commands[];
+
+/* NULL if there is none. */
+const struct command *command_find(const char *name);
+bool command_takes(const struct command *command, enum option_id id);

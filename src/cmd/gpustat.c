@@ -249,6 +249,7 @@ static int run(int argc, char **argv)
 
 const struct command gpustat_command = {
     .name = "gpustat",
+    .raw_help = help,
     .link_name = "gpustat",
     .summary = "take gpustat's flags, and print what it prints",
     .run_raw = run,

@@ -215,6 +215,15 @@ static json_t *encode(const struct grant *grant, const char *ids)
                      "end_time", value_known(end) ? clock_format(end->number).text : NULL);
 }
 
+json_t *grant_json(const struct grant *grant)
+{
+    struct buffer ids = {0};
+    grant_add_ids(grant, true, &ids);
+    json_t *document = encode(grant, ids.data);
+    buffer_finish(&ids);
+    return document;
+}
+
 /* A recording's UUIDs are anyone's text, and the output goes to eval. */
 static void add_assignments(struct buffer *out, const struct buffer *ids)
 {

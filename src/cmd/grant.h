@@ -6,6 +6,8 @@
 #include "lease/claim.h"
 #include "lease/sheet.h"
 
+#include <jansson.h>
+
 #define TAKES_REQUEST                                                                              \
     (TAKES(GPUS) | TAKES(MODEL) | TAKES(MEMORY) | TAKES(EXPLAIN) | TAKES(UUID) | TAKES(ID))
 /* The variable that tells a job's own gpuwhy commands which claims they run under. */
@@ -49,6 +51,9 @@ void grant_tell_refusal(const struct grant *grant, bool waited);
 void grant_add_ids(const struct grant *grant, bool sets_order, struct buffer *out);
 
 void grant_warn_of_bare_numbers(void);
+
+/* What --json prints. The caller releases it. */
+json_t *grant_json(const struct grant *grant);
 
 /* Prints the result of pick or reserve, and returns the exit status. */
 int grant_print(const struct grant *grant);

@@ -60,6 +60,7 @@ static int run(const struct options *options)
 const struct command history_command = {
     .name = "history",
     .operands = " [add]",
+    .operand_words = "add",
     .most_operands = 1,
     .summary = "summarise this machine's past, or add a sample to it",
     .details = "It covers the last 24h unless told otherwise. `gpuwhy serve` keeps the history;\n"

@@ -1,5 +1,6 @@
 #include "cmd/history_add.h"
 
+#include "base/clock.h"
 #include "cmd/command.h"
 #include "cmd/history_path.h"
 #include "cmd/output.h"
@@ -52,7 +53,9 @@ static bool add(void *context, struct snapshot *snapshot, struct error *error)
     enum archive_result result = archive_add(&addition->samples, snapshot, error);
     addition->added += result == ARCHIVE_ADDED;
     addition->covered += result == ARCHIVE_COVERED;
-    if (result == ARCHIVE_REFUSED)
+    bool is_behind = result == ARCHIVE_COVERED && !GIVEN(options, REPLAY) &&
+                     samples_after(&addition->samples, samples_key(clock_wall())) != NO_SAMPLE;
+    if (result == ARCHIVE_REFUSED || is_behind)
         return false;
     if (addition->session.sample_count % SAMPLES_PER_COMMIT != 0 && !database->failed)
         return true;

@@ -39,13 +39,24 @@ static const char *ids_of(const struct remote *remote)
     return ids;
 }
 
+/* A login that was refused is not tried again. */
+static bool has_hope(struct remotes remotes)
+{
+    for (size_t i = 0; i < remotes.count; i++) {
+        if (remotes.items[i].state != REMOTE_DENIED)
+            return true;
+    }
+    return false;
+}
+
 static void consider(void *context, const struct remote *remote)
 {
     struct hosts_pick *pick = context;
     if (remote->answer != NULL && pick->chosen == NULL) {
         pick->chosen = remote;
         session_stop(&pick->hosts.session);
-    } else if (pick->is_out_of_time && pick->hosts.turns == pick->hosts.remotes.count) {
+    } else if ((pick->is_out_of_time && pick->hosts.turns == pick->hosts.remotes.count) ||
+               !has_hope(pick->hosts.remotes)) {
         session_stop(&pick->hosts.session);
     }
 }

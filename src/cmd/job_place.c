@@ -64,22 +64,25 @@ static void tell_numbering(const struct grant *grant)
     buffer_finish(&text);
 }
 
-bool job_place_take(struct job_place *place, const struct options *options)
+int job_place_take(struct job_place *place, const struct options *options, const char *program,
+                   bool waits_unasked)
 {
     struct grant *grant = &place->grant;
     place->guard = 0;
-    grant_init(grant, options, RESERVED_FOR_JOB, options->operands[0]);
+    grant_init(grant, options, RESERVED_FOR_JOB, program);
     place->placement = (struct placement){.shares = GIVEN(options, SHARE),
                                           .declared_bytes = options->memory_bytes};
-    if (acquire(grant, (struct acquire_terms){true, acquire_patience(options, true)}) != EXIT_DONE)
-        return false;
+    int status =
+        acquire(grant, (struct acquire_terms){true, acquire_patience(options, waits_unasked)});
+    if (status != EXIT_DONE)
+        return status;
     for (size_t i = 0; i < grant->choice.taken.count; i++)
         placement_assign(&place->placement, grant->choice.taken.items[i]);
     set_environment(grant);
     if (!GIVEN(options, QUIET))
         tell_numbering(grant);
     bequeath(grant);
-    return true;
+    return EXIT_DONE;
 }
 
 void job_place_guard(struct job_place *place, pid_t job)

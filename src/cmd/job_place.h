@@ -12,9 +12,10 @@ struct job_place {
     pid_t guard;
 };
 
-/* Waits, claims, and prepares our environment and descriptors for the job to inherit. A failure has
- * been told. Either way job_place_finish() follows. */
-bool job_place_take(struct job_place *place, const struct options *options);
+/* Waits, claims, and prepares our environment and descriptors for the job to inherit. Returns an
+ * exit status, and has said why if that is not 0. Either way job_place_finish() follows. */
+int job_place_take(struct job_place *place, const struct options *options, const char *program,
+                   bool waits_unasked);
 
 /* Once the job runs, and before it is collected: starts a process that ends the claim with the job,
  * even if we are stopped or killed. */

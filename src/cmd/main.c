@@ -1,29 +1,9 @@
-#include "base/memory.h"
 #include "base/text.h"
 #include "cmd/command.h"
 #include "cmd/output.h"
 
 #include <ctype.h>
 #include <string.h>
-
-/* The first is the one that runs when none is named. */
-static const struct command *const commands[] = {
-    &status_command,  &top_command,     &run_command,    &report_command,  &record_command,
-    &doctor_command,  &threads_command, &clean_command,  &pick_command,    &reserve_command,
-    &release_command, &queue_command,   &serve_command,  &history_command, &usage_command,
-    &smi_command,     &gpustat_command, &fields_command,
-};
-
-static const option_mask always_accepted = TAKES(HELP) | TAKES(VERSION);
-
-static const struct command *find_command(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (strcmp(commands[i]->name, name) == 0)
-            return commands[i];
-    }
-    return NULL;
-}
 
 static int print(struct buffer *text)
 {
@@ -38,15 +18,15 @@ static int print_help(const struct command *command, bool with_commands)
     struct buffer text = {0};
     if (with_commands) {
         buffer_add(&text, "Usage: gpuwhy [COMMAND] [OPTIONS]\n\nCommands:\n");
-        for (size_t i = 0; i < COUNT_OF(commands); i++)
-            buffer_printf(&text, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        for (size_t i = 0; !commands[i]->is_internal; i++)
+            buffer_printf(&text, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
         buffer_printf(&text, "\n`gpuwhy COMMAND --help` tells more. With no command, %s runs:\n",
                       command->name);
     } else {
         buffer_printf(&text, "Usage: gpuwhy %s [OPTIONS]%s\n%c%s.\n\n", command->name,
                       command->operands, toupper(command->summary[0]), command->summary + 1);
     }
-    options_add_help(&text, command->accepted | always_accepted);
+    options_add_help(&text, command->accepted | TAKES_ALWAYS);
     if (*command->details != '\0')
         buffer_printf(&text, "\n%s", command->details);
     return print(&text);
@@ -69,7 +49,7 @@ static bool check_operands(const struct command *command, bool named, const stru
     const char *extra = options->operands[command->most_operands];
     if (named)
         return FAIL(error, "%s does not take '%s'", command->name, extra);
-    if (find_command(extra) != NULL)
+    if (command_find(extra) != NULL)
         return FAIL(error, "the command '%s' goes before its options", extra);
     return FAIL(error, "there is no command '%s'", extra);
 }
@@ -85,18 +65,18 @@ static int usage_failure(const struct command *command, bool named, const struct
 int main(int argc, char **argv)
 {
     bool unicode = text_setup();
-    for (size_t i = 0; i < COUNT_OF(commands) && argc > 0; i++) {
+    for (size_t i = 0; commands[i] != NULL && argc > 0; i++) {
         if (commands[i]->link_name != NULL &&
             strcmp(basename(argv[0]), commands[i]->link_name) == 0)
             return commands[i]->run_raw(argc, argv);
     }
     if (argc > 1 && strcmp(argv[1], "help") == 0) {
-        const struct command *topic = argc > 2 ? find_command(argv[2]) : NULL;
+        const struct command *topic = argc > 2 ? command_find(argv[2]) : NULL;
         if (topic != NULL && topic->run_raw != NULL)
             return topic->run_raw(2, (char *[]){argv[2], "--help", NULL});
         return print_help(topic != NULL ? topic : commands[0], topic == NULL);
     }
-    const struct command *command = argc > 1 ? find_command(argv[1]) : NULL;
+    const struct command *command = argc > 1 ? command_find(argv[1]) : NULL;
     bool named = command != NULL;
     if (named && command->run_raw != NULL)
         return command->run_raw(argc - 1, argv + 1);
@@ -105,8 +85,8 @@ int main(int argc, char **argv)
 
     struct options options;
     struct error error;
-    bool valid = options_parse(&options, command->accepted | always_accepted,
-                               command->wraps_command, argc - named, argv + named, &error);
+    bool valid = options_parse(&options, command->accepted | TAKES_ALWAYS, command->wraps_command,
+                               argc - named, argv + named, &error);
     options.unicode = unicode && !GIVEN(&options, ASCII);
     int status;
     if (GIVEN(&options, HELP))

@@ -22,12 +22,7 @@ enum {
     HELP_COLUMN = 26
 };
 
-static const struct option_row {
-    const char *name;
-    char letter;
-    const char *argument;
-    const char *help;
-} rows[OPTION_TOTAL] = {
+const struct option_row option_rows[OPTION_TOTAL] = {
 #define OPTION(id, ...) {__VA_ARGS__},
 #include "cmd/options.def"
 };
@@ -49,10 +44,10 @@ static bool parse_span(enum option_id id, const char *text, double shortest, dou
                        struct error *error)
 {
     if (!units_parse_duration(text, seconds))
-        return FAIL(error, "--%s takes a time such as 0.5, 90s, 2h or 7d, not '%s'", rows[id].name,
-                    text);
-    return *seconds >= shortest ||
-           FAIL(error, "--%s takes at least %g seconds, not '%s'", rows[id].name, shortest, text);
+        return FAIL(error, "--%s takes a time such as 0.5, 90s, 2h or 7d, not '%s'",
+                    option_rows[id].name, text);
+    return *seconds >= shortest || FAIL(error, "--%s takes at least %g seconds, not '%s'",
+                                        option_rows[id].name, shortest, text);
 }
 
 static bool parse_speed(const char *text, double *speed, struct error *error)
@@ -177,7 +172,7 @@ static void describe(option_mask accepted, struct option *long_options, struct b
 {
     buffer_add(letters, ":");
     for (int id = 0; id < OPTION_TOTAL; id++) {
-        const struct option_row *row = &rows[id];
+        const struct option_row *row = &option_rows[id];
         if (!(accepted >> id & 1))
             continue;
         int argument = row->argument == NULL ? no_argument : required_argument;
@@ -194,7 +189,7 @@ static enum option_id id_of(option_mask accepted, int code)
 {
     int id = 0;
     while (id < OPTION_TOTAL && code != FIRST_LONG_CODE + id &&
-           !(code == rows[id].letter && accepted >> id & 1))
+           !(code == option_rows[id].letter && accepted >> id & 1))
         id++;
     return (enum option_id)id;
 }
@@ -215,10 +210,10 @@ static const char *optional_argument_after(enum option_id id, int argc, char **a
 static bool reject(option_mask accepted, int code, const char *word, struct error *error)
 {
     if (code == ':')
-        return FAIL(error, "--%s needs %s", rows[id_of(accepted, optopt)].name,
-                    rows[id_of(accepted, optopt)].argument);
+        return FAIL(error, "--%s needs %s", option_rows[id_of(accepted, optopt)].name,
+                    option_rows[id_of(accepted, optopt)].argument);
     if (optopt >= FIRST_LONG_CODE)
-        return FAIL(error, "--%s takes no value", rows[id_of(accepted, optopt)].name);
+        return FAIL(error, "--%s takes no value", option_rows[id_of(accepted, optopt)].name);
     if (optopt != 0)
         return FAIL(error, "there is no option -%c here", optopt);
     return FAIL(error, "there is no option %s here", word);
@@ -286,13 +281,15 @@ bool options_parse(struct options *options, option_mask accepted, bool wraps_com
         }
         enum option_id id = id_of(accepted, code);
         const char *text = optarg;
-        if (text == NULL && is_optional(&rows[id]))
+        if (text == NULL && is_optional(&option_rows[id]))
             text = optional_argument_after(id, argc, argv);
         valid = apply(options, id, text, error);
     }
     buffer_finish(&letters);
     options->operands = argv + optind;
     options->operand_count = argc - optind;
+    if (valid && (accepted & TAKES(AT)) && GIVEN(options, DB) && !GIVEN(options, AT))
+        return FAIL(error, "--db goes with --at here; for the history's end, use --replay FILE");
     return valid && apply_timeout(options, error) && check_together(options, wraps_command, error);
 }
 
@@ -306,13 +303,13 @@ const char *options_first_name(option_mask mask)
     int id = 0;
     while (id < OPTION_TOTAL - 1 && !(mask >> id & 1))
         id++;
-    return rows[id].name;
+    return option_rows[id].name;
 }
 
 void options_add_help(struct buffer *out, option_mask accepted)
 {
     for (int id = 0; id < OPTION_TOTAL; id++) {
-        const struct option_row *row = &rows[id];
+        const struct option_row *row = &option_rows[id];
         if (!(accepted >> id & 1))
             continue;
         const char *argument = row->argument != NULL ? row->argument : "";

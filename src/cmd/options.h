@@ -10,8 +10,16 @@ enum option_id {
     OPTION_TOTAL
 };
 
+extern const struct option_row {
+    const char *name;
+    char letter;
+    const char *argument;
+    const char *help;
+} option_rows[OPTION_TOTAL];
+
 __extension__ typedef unsigned __int128 option_mask;
 #define TAKES(id) ((option_mask)1 << OPTION_##id)
+#define TAKES_ALWAYS (TAKES(HELP) | TAKES(VERSION))
 #define TAKES_FILTERS (TAKES(ID) | TAKES(USER) | TAKES(PID))
 #define TAKES_SOURCE (TAKES(REPLAY) | TAKES(DEMO) | TAKES(SPEED) | TAKES(TIMEOUT) | TAKES(WAKE))
 #define TAKES_WATCHING (TAKES(WATCH) | TAKES(INTERVAL) | TAKES(COUNT) | TAKES(DURATION))

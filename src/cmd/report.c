@@ -7,7 +7,7 @@
 #include "cmd/sample_file.h"
 #include "cmd/session.h"
 #include "collect/process_signal.h"
-#include "format/samples_csv.h"
+#include "format/samples_table.h"
 #include "model/row_json.h"
 
 #include <math.h>
@@ -90,8 +90,8 @@ static bool export_sample(void *context, const struct snapshot *snapshot, struct
 {
     struct export *export = context;
     const struct sample_file *file = &export->file;
-    samples_csv_add(&export->text, snapshot, clock_is_date(file->first_time),
-                    file->untimed ? NAN : snapshot_time(snapshot) - file->first_time);
+    samples_table_add_csv(&export->text, snapshot, clock_is_date(file->first_time),
+                          file->untimed ? NAN : snapshot_time(snapshot) - file->first_time);
     if (export->text.length < CSV_CHUNK)
         return true;
     bool written = output_write(&export->text, error);
@@ -102,7 +102,7 @@ static bool export_sample(void *context, const struct snapshot *snapshot, struct
 static bool export_file(const struct options *options, const char *path, struct error *error)
 {
     struct export export = {.file = {options, export_sample, &export}};
-    samples_csv_add_header(&export.text);
+    samples_table_add_csv_header(&export.text);
     bool done = sample_file_read(&export.file, path, error) && output_write(&export.text, error);
     if (done)
         say_notes(&export.file.notes);

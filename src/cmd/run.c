@@ -111,7 +111,8 @@ static int place_and_run(struct run *run, const struct options *options, struct 
     struct error error;
     run->place = options->given & TAKES_PLACING ? &place : NULL;
     int failure = EXIT_WRAPPER_FAILED;
-    if (run->place == NULL || job_place_take(&place, options)) {
+    if (run->place == NULL ||
+        job_place_take(&place, options, options->operands[0], true) == EXIT_DONE) {
         if (!report_files_open(&run->files, options, &error))
             output_warning(error.message);
         failure = job_start(&run->job, options->operands, &error);

@@ -356,6 +356,8 @@ static int run(int argc, char **argv)
 
 const struct command smi_command = {
     .name = "smi",
+    .operand_words = "dmon pmon topo",
+    .raw_help = smi_help,
     .link_name = "nvidia-smi",
     .summary = "take nvidia-smi's flags, and print what it prints",
     .run_raw = run,

@@ -149,6 +149,6 @@ const struct command status_command = {
                "read or written. UTIL is how much of the time any kernel runs.\n"
                "The exit status is 3 if a GPU could not be read.\n",
     .accepted = TAKES(PROCESSES) | TAKES_WATCHING | TAKES(JSON) | TAKES(ALL_FIELDS) | TAKES(AT) |
-                TAKES(HOSTS) | TAKES_FILTERS | TAKES_SOURCE | TAKES_LOOK,
+                TAKES(DB) | TAKES(HOSTS) | TAKES_FILTERS | TAKES_SOURCE | TAKES_LOOK,
     .run = run,
 };

@@ -14,6 +14,8 @@
 #define HEAD_START_SECONDS HOUR
 /* A moment this close to the first or the last sample means that sample. */
 #define NEAR_SECONDS HOUR
+/* Samples from further in the future are those of a wrong clock. */
+#define FURTHEST_AHEAD_SECONDS (30 * DAY)
 
 static bool parse_local(const char *text, const char *format, double near, double *time)
 {
@@ -23,9 +25,10 @@ static bool parse_local(const char *text, const char *format, double near, doubl
     (has_zone ? localtime_r : gmtime_r)(&(time_t){(time_t)near}, &parts);
     parts.tm_hour = parts.tm_min = parts.tm_sec = 0;
     const char *rest = strptime(text, format, &parts);
+    int day = parts.tm_mday;
     parts.tm_isdst = -1;
     *time = (double)(has_zone ? mktime(&parts) : timegm(&parts));
-    return rest != NULL && *rest == '\0';
+    return rest != NULL && *rest == '\0' && parts.tm_mday == day;
 }
 
 static bool parse_date(const char *text, double near, double *time)
@@ -130,11 +133,11 @@ static bool resolve_back(const char *option, const char *text, double now, doubl
 bool time_window_resolve_back(struct time_limits *window, const char *since, const char *until,
                               double now, struct error *error)
 {
-    *window = (struct time_limits){-INFINITY, INFINITY};
+    *window = (struct time_limits){-INFINITY, now + FURTHEST_AHEAD_SECONDS};
     if ((since != NULL && !resolve_back("since", since, now, NAN, &window->since, error)) ||
         (until != NULL && !resolve_back("until", until, now, window->since, &window->until, error)))
         return false;
-    return window->since < window->until ||
+    return window->since < window->until || until == NULL ||
            FAIL(error, "--until %s is not later than --since %s", until, since);
 }
 

@@ -167,7 +167,7 @@ const struct command top_command = {
     .operands = "",
     .summary = "the live dashboard, with charts and processes",
     .details = "Press h in it for the keys.\n",
-    .accepted = TAKES(INTERVAL) | TAKES(READONLY) | TAKES(AT) | TAKES(HOSTS) | TAKES_FILTERS |
-                TAKES_SOURCE | TAKES_LOOK,
+    .accepted = TAKES(INTERVAL) | TAKES(READONLY) | TAKES(AT) | TAKES(DB) | TAKES(HOSTS) |
+                TAKES_FILTERS | TAKES_SOURCE | TAKES_LOOK,
     .run = run,
 };

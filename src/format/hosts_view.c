@@ -53,6 +53,10 @@ void hosts_view_add_host(struct buffer *out, const struct status_view *view,
         add_trouble_line(out, remote, look);
         return;
     }
+    if (remote->snapshot.gpu_count == 0) {
+        buffer_printf(out, BOLD "%s" PLAIN "   no GPU to show\n", remote->name);
+        return;
+    }
     /* It goes by the name that ssh knows it by. */
     struct snapshot renamed = remote->snapshot;
     renamed.values[HOST_NAME] = (struct value){VALUE_PRESENT, true, .text = (char *)remote->name};

@@ -161,7 +161,9 @@ void report_add_notes(struct buffer *out, const struct report *report)
         buffer_printf(out, "The clock stepped back %ld time%s; each counts as one interval.\n",
                       pace->step_back_count, pace->step_back_count == 1 ? "" : "s");
     if (summary->longest_rollup_seconds > 0)
-        buffer_printf(out, "Older samples are rolled up: p50 and p95 are of means over up to %s.\n",
+        buffer_printf(out,
+                      "Older samples are rolled up, into means over up to %s. p50 and p95 are of "
+                      "those, and at most 8 processes of a GPU are in each.\n",
                       units_duration(summary->longest_rollup_seconds).text);
     add_peak_note(out, summary);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/placement.h"
-#include "analyze/summary.h"
+#include "analyze/stages.h"
 #include "base/units.h"
 #include "format/styled.h"
 
@@ -15,6 +15,7 @@ struct report {
     long skipped_lines;
     const json_t *baseline;            /* an earlier report's JSON, or NULL */
     const struct placement *placement; /* of `run --gpus`, or NULL */
+    const struct stages *stages;       /* or NULL */
 };
 
 /* The caller releases it. */

@@ -2,6 +2,7 @@
 #include "format/comparison.h"
 #include "format/findings_view.h"
 #include "format/html.h"
+#include "format/stages_view.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -57,7 +58,9 @@ static void add_charts(struct buffer *out, const struct summary *summary,
                          measure_infos[measure].title, charts[i].color, measure_infos[measure].unit,
                          report_full_scale(gpu, measure), summary->pace.elapsed, !summary->untimed,
                          &gpu->timelines[measure], has_job ? &gpu->timelines[charts[i].job] : NULL,
-                         value_known(&summary->host[HOST_SPAN]) ? summary->start_time : 0});
+                         value_known(&summary->host[HOST_SPAN]) && report_has_date(summary)
+                             ? summary->start_time
+                             : 0});
     }
     buffer_add(out, "</div>\n");
 }
@@ -157,6 +160,7 @@ void report_add_html(struct buffer *out, const struct report *report)
     report_add_overview(out, report);
     buffer_add(out, "</p>\n");
     findings_view_add_html(out, &summary->findings);
+    stages_view_add_html(out, report->stages);
     add_changes(out, report);
     for (size_t i = 0; i < summary->gpu_count; i++) {
         if (summary->gpus[i].samples > 0)

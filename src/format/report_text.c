@@ -2,6 +2,7 @@
 #include "format/cells.h"
 #include "format/comparison.h"
 #include "format/findings_view.h"
+#include "format/stages_view.h"
 #include "format/table.h"
 
 #include <math.h>
@@ -178,6 +179,7 @@ void report_add_text(struct buffer *out, const struct report *report, const stru
     }
     if (summary->process_count > (summary->has_job ? summary->gpu_count : 0))
         add_processes(out, summary, look);
+    stages_view_add(out, report->stages, look);
     if (report->baseline != NULL)
         add_changes(out, report, look);
     findings_view_add(out, &summary->findings, look);

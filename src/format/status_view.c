@@ -27,12 +27,16 @@ void status_view_add_heading(struct buffer *out, const struct snapshot *snapshot
     if (value_is(&host[HOST_SIMULATED], true))
         buffer_add(out, REVERSE "SIMULATED" PLAIN "   ");
     buffer_printf(out, BOLD "%s" PLAIN, value_text_or(&host[HOST_NAME], "?"));
-    if (with_driver && value_known(&host[HOST_DRIVER_VERSION]))
+    bool is_rollup = value_or(&host[HOST_ROLLED_UP], 0) > 1;
+    if (with_driver && !is_rollup && value_known(&host[HOST_DRIVER_VERSION]))
         buffer_printf(out, DIM "   driver " PLAIN "%s", host[HOST_DRIVER_VERSION].text);
-    if (with_driver && value_known(&host[HOST_CUDA_VERSION]))
+    if (with_driver && !is_rollup && value_known(&host[HOST_CUDA_VERSION]))
         buffer_printf(out, DIM "   CUDA " PLAIN "%s", host[HOST_CUDA_VERSION].text);
     buffer_printf(out, "   %s%s" PLAIN, replayed ? MAGENTA "replay " : "",
                   clock_format_local(snapshot_time(snapshot), replayed && with_driver).text);
+    if (is_rollup)
+        buffer_printf(out, MAGENTA ", means of %s" PLAIN,
+                      units_duration(value_or(&host[HOST_SPAN], 0)).text);
 }
 
 static void add_gpu_table(struct buffer *out, const struct snapshot *snapshot,

@@ -7,7 +7,8 @@
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define CLAIM_PREFIX "claim-"
 #define WAITER_PREFIX "wait-"
@@ -21,7 +22,8 @@ enum {
 double lease_chance(void)
 {
     uint32_t bits = 0;
-    return getrandom(&bits, sizeof bits, 0) > 0 ? bits / (UINT32_MAX + 1.0) : 0;
+    /* glibc has a wrapper only from 2.25 on. */
+    return syscall(SYS_getrandom, &bits, sizeof bits, 0) > 0 ? bits / (UINT32_MAX + 1.0) : 0;
 }
 
 struct label lease_id_new(double wall_seconds)

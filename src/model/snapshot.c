@@ -44,6 +44,12 @@ double process_highest_bytes(const struct process *process)
                     value_or(&process->values[PROCESS_GPU_MEMORY], NAN));
 }
 
+double process_presence(const struct process *process)
+{
+    double percent = value_or(&process->values[PROCESS_PRESENT], 100);
+    return percent > 0.001 && percent < 100 ? percent / 100 : 1;
+}
+
 void process_arguments(const struct process *process, struct word_list *arguments)
 {
     const char *rest = value_text_or(&process->values[PROCESS_COMMAND], "");

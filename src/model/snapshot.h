@@ -63,6 +63,8 @@ long process_pid(const struct process *process);
 const char *process_title(const struct process *process);
 /* The most GPU memory that it held in the time that its sample stands for, or NAN. */
 double process_highest_bytes(const struct process *process);
+/* The share of that time in which it was there: above 0, and up to 1. */
+double process_presence(const struct process *process);
 /* Adds the words of its command line, which has one word without PROCESS_ARGUMENT_LENGTHS. */
 void process_arguments(const struct process *process, struct word_list *arguments);
 /* Whether it runs on this MIG instance. Every process is on NULL, the whole GPU. */

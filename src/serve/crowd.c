@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
+#include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <event2/listener.h>
@@ -12,11 +13,13 @@
 
 /* From one whole request to the next, however the bytes trickle. */
 #define LONGEST_STAY_SECONDS 30.0
+#define SLOW_SECONDS 2.0
 #define SWEEP_SECONDS 1.0
 /* With no descriptor left, accepting again at once would spin. */
 #define ACCEPT_PAUSE_SECONDS 0.1
 enum {
     CLIENT_LIMIT = 200,
+    SLOW_READER_LIMIT = 8,
     ARRIVALS_PER_TURN = 16
 };
 
@@ -57,6 +60,20 @@ static void sweep(struct crowd *crowd)
     double now = clock_monotonic();
     for (size_t i = crowd->count; i-- > 0;) {
         if (has_left(&crowd->clients[i]) || now - crowd->clients[i].heard_at > LONGEST_STAY_SECONDS)
+            remove_client(crowd, i);
+    }
+}
+
+/* Each answer that is being read slowly keeps a document of an earlier sample in memory. */
+static void drop_slow_readers(struct crowd *crowd)
+{
+    double now = clock_monotonic();
+    int count = 0;
+    for (size_t i = crowd->count; i-- > 0;) {
+        const struct client *client = &crowd->clients[i];
+        if (now - client->heard_at > SLOW_SECONDS &&
+            evbuffer_get_length(bufferevent_get_output(client->stream)) > 0 &&
+            ++count > SLOW_READER_LIMIT)
             remove_client(crowd, i);
     }
 }
@@ -106,6 +123,7 @@ static void on_sweep(evutil_socket_t unused, short what, void *context)
 {
     (void)unused, (void)what;
     sweep(context);
+    drop_slow_readers(context);
 }
 
 static void on_accept_again(evutil_socket_t unused, short what, void *listener)

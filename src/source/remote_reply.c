@@ -19,7 +19,12 @@ static enum remote_news take_line(struct remote_stream *stream, const char *text
                                   struct snapshot *empty, struct error *error)
 {
     bool has_begun = stream->recording.format != 0;
-    enum recording_line kind = recording_read_line(&stream->recording, text, length, empty);
+    /* A login script need not end its last line. */
+    const char *header =
+        has_begun ? NULL : memmem(text, length, "{\"format\"", strlen("{\"format\""));
+    size_t skipped = header != NULL ? (size_t)(header - text) : 0;
+    enum recording_line kind =
+        recording_read_line(&stream->recording, text + skipped, length - skipped, empty);
     if (kind == RECORDING_SAMPLE && has_begun)
         return REMOTE_SAMPLE;
     snapshot_finish(empty);

@@ -5,8 +5,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -82,18 +84,16 @@ static void on_messages(evutil_socket_t unused, short what, void *context)
 /* In a session of its own it cannot ask for a password, and Ctrl-C is ours to pass on. */
 static int spawn(pid_t *pid, char *const *words, int pipes[2][2])
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, pipes[OUTPUT][1], STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, pipes[MESSAGES][1], STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    int cause = posix_spawnp(pid, words[0], &actions, &attributes, words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return cause;
+    if ((*pid = fork()) != 0)
+        return *pid < 0 ? errno : 0;
+    setsid();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(pipes[OUTPUT][1], STDOUT_FILENO);
+    dup2(pipes[MESSAGES][1], STDERR_FILENO);
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    execvp(words[0], words);
+    dprintf(STDERR_FILENO, "this machine cannot run ssh: %s\n", strerror(errno));
+    _exit(EXIT_FAILURE);
 }
 
 bool ssh_call_start(struct ssh_call *call, const char *host, const struct word_list *arguments,
@@ -150,6 +150,7 @@ bool ssh_call_has_ended(struct ssh_call *call, int *exit_status)
 void ssh_call_stop(struct ssh_call *call)
 {
     if (call->pid != 0) {
+        kill(call->pid, SIGKILL); /* it may not have made its group yet */
         kill(-call->pid, SIGKILL);
         call->stopped_pid = call->pid;
     }

@@ -9,6 +9,8 @@
 
 /* An hourly job of cron, started a little late. */
 #define LONGEST_GUESSED_SPAN_SECONDS (65 * MINUTE)
+#define LONGEST_REGULAR_SPAN_SECONDS (25 * HOUR)
+#define LIKE_STEP_SHARE 0.1
 #define LONE_SPAN_SECONDS 1.0
 
 bool archive_admits(const char *path, const struct snapshot *stored,
@@ -41,6 +43,11 @@ static double span_of(struct samples *samples, const struct snapshot *snapshot, 
             pace_learn(&pace, (double)(later_ms - earlier_ms) / 1000);
         later_ms = earlier_ms;
     }
+    /* The same step twice is cron's, whatever came before. */
+    double latest = snapshot_time(snapshot) - pace.last_time;
+    if (pace.step_count > 0 && fabs(latest - pace.steps[0]) < LIKE_STEP_SHARE * latest &&
+        latest <= LONGEST_REGULAR_SPAN_SECONDS)
+        return latest;
     struct pace_step step = pace_advance(&pace, snapshot);
     double seconds = step.to - step.from;
     return is_stated || seconds <= LONGEST_GUESSED_SPAN_SECONDS ? seconds : LONE_SPAN_SECONDS;
@@ -85,6 +92,11 @@ enum archive_result archive_add(struct samples *samples, struct snapshot *snapsh
         result = ARCHIVE_COVERED;
     else
         store(samples, snapshot, &before);
+    if (result == ARCHIVE_COVERED)
+        error_format(error,
+                     "the clock is behind the history in %s, which covers this time already\nIf "
+                     "the clock is wrong, set it. Samples are added again once it has caught up.",
+                     samples->database.path);
     snapshot_finish(&before);
     snapshot_finish(&after);
     return result;

@@ -10,7 +10,8 @@ enum archive_result {
     ARCHIVE_REFUSED
 };
 
-/* Inside a transaction. It sets the snapshot's span, and refuses one of another machine. */
+/* Inside a transaction. It sets the snapshot's span, and refuses one of another machine. The error
+ * says why one was not added. */
 enum archive_result archive_add(struct samples *samples, struct snapshot *snapshot,
                                 struct error *error);
 

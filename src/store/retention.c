@@ -62,8 +62,17 @@ static long long roll_up(struct samples *samples, int tier, long long time_ms, l
     return time_ms;
 }
 
+/* A clock that has leapt ahead must not make everything old. It is believed once there are samples
+ * by it from a day ago. */
+static bool is_believable(struct samples *samples, double now)
+{
+    return samples_before(samples, samples_key(now - DAY)) > samples_key(now - 2 * DAY);
+}
+
 void retention_apply(struct samples *samples, double now)
 {
+    if (!is_believable(samples, now))
+        return;
     long long backlog_ms = LLONG_MAX; /* a bucket waits until the tiers before have filled it */
     for (int tier = 0; tier < (int)COUNT_OF(tiers); tier++) {
         long long width_ms = samples_key(tiers[tier].bucket_seconds);

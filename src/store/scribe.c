@@ -46,7 +46,7 @@ static bool write_first(struct scribe *scribe)
     pthread_mutex_unlock(&scribe->lock);
     struct error error;
     database_begin(&scribe->samples.database);
-    bool refused = archive_add(&scribe->samples, snapshot, &error) == ARCHIVE_REFUSED;
+    bool refused = archive_add(&scribe->samples, snapshot, &error) != ARCHIVE_ADDED;
     bool committed = database_end(&scribe->samples.database, &error);
     /* The next try works the span out anew. Ids that were rolled back will be given out again. */
     value_set_missing(&snapshot->values[HOST_SPAN], VALUE_NOT_ASKED);

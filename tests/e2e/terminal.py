@@ -21,14 +21,14 @@ class Terminal:
             check=check,
         ).stdout
 
-    def open(self, *arguments, size=(80, 24), prefix=""):
+    def open(self, *arguments, size=(80, 24), prefix="", program=GPUWHY):
         """Types a gpuwhy command into a fresh shell."""
         shell = "PS1='$ ' exec bash --norc --noprofile"
         self.tmux("new-session", "-d", "-x", size[0], "-y", size[1], shell)
         self.tmux("set", "status", "off", ";", "set", "escape-time", "0")
         self.resize(*size)
         self.wait_for("$")
-        self.type(prefix + shlex.join([str(GPUWHY), *map(str, arguments)]))
+        self.type(prefix + shlex.join([str(program), *map(str, arguments)]))
 
     def type(self, line):
         self.tmux("send-keys", "-l", line)

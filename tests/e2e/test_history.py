@@ -32,7 +32,8 @@ def query(machine, sql):
 
 def let_pass(machine, days):
     """A few later samples, each of which rolls some of the old ones up."""
-    remember(machine, lambda now: [gpu()], 12, step=1, start=START + days * DAY)
+    for start in (START + (days - 1) * DAY - HOUR, START + days * DAY):
+        remember(machine, lambda now: [gpu()], 12, step=1, start=start)
 
 
 def test_cron_adds_a_sample_silently_under_the_state_directory(machine):
@@ -156,6 +157,43 @@ def test_samples_from_cron_stand_for_their_step_and_not_for_gaps(machine):
     assert "the samples are too far apart" in machine.text("history", "--since", "2026-01-01 11:00")
 
 
+def test_a_slower_cron_is_believed_from_its_second_step(machine):
+    def moment(now):
+        return [gpu(process(1, "one", 4))] if now <= HOUR or now % (2 * HOUR) == 0 else None
+
+    remember(machine, moment, 20 * HOUR, stated=False)
+    assert users(machine)["one"]["gpu_hours"] == approx(17, abs=0.1)
+
+
+def test_a_clock_that_leaps_ahead_costs_no_sample(machine):
+    remember_until_now(machine, lambda now: [gpu(process(1, "one", 4))], 2 * HOUR)
+    ahead = {"start": time.time() + 1800 * DAY, "host": os.uname().nodename}
+    remember(machine, lambda now: [gpu(process(2, "two", 4))], 200, step=5, **ahead)
+    assert ask(machine, "history")["gpus"][0]["samples"] == 120
+    assert list(users(machine)) == ["one"]
+
+
+def test_a_clock_that_is_behind_is_told(machine):
+    ahead = {"start": time.time() - HOUR, "host": os.uname().nodename}
+    remember(machine, lambda now: [gpu()], 2 * HOUR, **ahead)
+    assert "the clock is behind the history" in machine.run("history", "add", status=1).stderr
+
+
+def test_a_roll_up_keeps_a_small_long_job_beside_many_large_short_ones(machine):
+    def moment(now):
+        return [gpu(process(1000 + now // 60, "two", 60), process(1, "one", 2, 0))]
+
+    remember(machine, moment, 3 * HOUR, step=30)
+    let_pass(machine, 9)
+    window = ("--since", "2026-01-01", "--until", "2026-01-02")
+    summary = ask(machine, "history", *window)
+    sizes = {row["gpu_memory_bytes"]["mean"] / GIB for row in summary["processes"]}
+    assert sorted(map(round, sizes))[0] == 2 and all(size == approx(60) for size in sizes - {2})
+    assert [finding["rule"] for finding in summary["findings"]] == ["idle-holder"]
+    assert summary["gpus"][0]["phase"] is None
+    assert "means of 10m00s" in machine.text("--at", "2026-01-01 01:05")
+
+
 def test_a_recording_that_is_added_twice_counts_once(machine):
     remember(machine, shared_server, HOUR)
     done = remember(machine, shared_server, 2 * HOUR, step=30)
@@ -163,7 +201,7 @@ def test_a_recording_that_is_added_twice_counts_once(machine):
     assert users(machine)["one"]["gpu_hours"] == 2.5
 
 
-@pytest.mark.parametrize("days, samples", [(2, 121), (9, 13), (70, 3)])
+@pytest.mark.parametrize("days, samples", [(3, 121), (9, 13), (70, 3)])
 @pytest.mark.parametrize("seed", range(2))
 def test_rolling_up_keeps_means_peaks_and_usage(machine, days, samples, seed):
     def moment(now):
@@ -209,8 +247,8 @@ def test_a_roll_up_hides_no_gap_and_no_lost_gpu(machine):
 def test_the_oldest_samples_go_with_their_facts_and_usage_stays(machine):
     remember(machine, lambda now: [gpu(process(now, "one", 4))], HOUR)
     let_pass(machine, 399)
-    assert query(machine, "SELECT count(*) FROM process_sample") == [(8 + 1,)]
-    assert query(machine, "SELECT count(*) FROM facts WHERE json LIKE '%python%'") == [(8 + 1,)]
+    assert query(machine, "SELECT count(*) FROM process_sample") == [(6 + 1,)]
+    assert query(machine, "SELECT count(*) FROM facts WHERE json LIKE '%python%'") == [(6 + 1,)]
     let_pass(machine, 401)
     assert query(machine, f"SELECT count(*) FROM sample WHERE time_ms < {START + DAY}000") == [(0,)]
     assert query(machine, "SELECT count(*) FROM facts WHERE json LIKE '%python%'") == [(0,)]
@@ -324,7 +362,9 @@ def test_doctor_sees_a_slow_leak_in_the_history(machine, root):
     assert not ask(machine, "doctor", "--duration", 1, "--no-history")["findings"]
 
 
-@pytest.mark.parametrize("hole, idle_minutes", [(range(0), 180), (range(260 * 60, 280 * 60), 20)])
+@pytest.mark.parametrize(
+    "hole, idle_minutes", [(range(0), 180), ([260 * 60], 180), (range(260 * 60, 280 * 60), 20)]
+)
 def test_doctor_knows_the_true_idle_time_up_to_a_gap(machine, root, hole, idle_minutes):
     def moment(now):
         return None if now in hole else (20, 90 if now < 2 * HOUR else 0)
@@ -349,6 +389,16 @@ def test_doctor_sees_a_slowdown_in_the_history(machine, root):
     assert finding["evidence"]["percent"] == approx(35, abs=2)
 
 
+@pytest.mark.parametrize("step, until", [(900, 5 * HOUR), (60, 4.9 * HOUR)])
+def test_a_few_low_glimpses_or_a_slump_before_a_gap_are_no_slowdown(machine, root, step, until):
+    def moment(now):
+        return None if now > until else (20, 90 if now < 4 * HOUR else 35)
+
+    assert "slowdown" not in diagnose_with_past(
+        machine, root, moment, 5 * HOUR, (20, 35), step=step
+    )
+
+
 def slowdowns(machine, load, power=None, seconds=6 * HOUR, **more):
     def moment(now):
         watts = {"power_watts": power(now)} if power else {}
@@ -369,6 +419,10 @@ def test_a_slowdown_is_against_the_jobs_own_steady_past(machine):
     def restless(now):
         return 15 if now > 5 * HOUR else (45, 100, 75, 100, 45)[now // 600 % 5]
 
+    def notebook(now):
+        return 90 if now < 3 * HOUR or now % 400 < 40 else 0
+
+    assert not slowdowns(machine, notebook)
     assert slowdowns(machine, fallen(45)) == [("warning", "utilization")]
     assert slowdowns(machine, fallen(21)) == [("info", "utilization")]
     assert slowdowns(machine, fallen(320)) == [("info", "utilization")]

@@ -62,7 +62,7 @@ class Lab:
 def lab(machine):
     lab = Lab(machine)
     lab.host("full", *BUSY)
-    lab.host("half", *BUSY, "gpu", script="echo 'Welcome! {'; echo 'Last login' >&2")
+    lab.host("half", *BUSY, "gpu", script="echo 'Welcome! {'; printf title; echo 'Last login' >&2")
     for name, script in TROUBLES.items():
         lab.host(name, script=script)
     yield lab
@@ -164,6 +164,7 @@ def test_pick_takes_the_first_machine_that_has_the_gpus(machine, lab):
     done = machine.run("pick", *hosts, "--gpus", 3, status=75)
     assert done.stdout == "" and "empty: this machine cannot give you 3 GPUs" in done.stderr
     machine.run("pick", "--hosts", "down", status=1)
+    machine.run("pick", "--hosts", "locked", "--wait", status=1)
     machine.run("pick", "--hosts", "full", "--timeout", 1, status=75)
     lab.host("mixed", "gpu", 'gpu name="NVIDIA L40S"')
     assert "the GPUs differ" in machine.run("pick", "--hosts", "mixed").stderr

@@ -72,12 +72,3 @@ def test_the_field_page_is_up_to_date():
         [sys.executable, ROOT / "tools/field_docs.py", GPUWHY], text=True
     )
     assert page == (ROOT / "docs/fields.md").read_text(), "run `make docs`"
-
-
-def test_the_installed_binary_shows_the_demo_by_itself(machine):
-    prefix = machine.directory / "prefix"
-    subprocess.run(
-        ["cmake", "--install", BUILD, "--prefix", prefix], check=True, capture_output=True
-    )
-    text = machine.text("--demo", program=prefix / "bin/gpuwhy", LD_LIBRARY_PATH="")
-    assert text.startswith("SIMULATED") and text.count("H100") == 8

@@ -5,7 +5,9 @@
 /* Few evaluations take this long. */
 #define PROVEN_SECONDS (30 * MINUTE)
 /* Less is no slow job but an idle one. */
-#define WORKING_PERCENT 2.0
+#define WORKING_PERCENT 5.0
+/* Of its usual utilisation, in the last seconds. */
+#define RECOVERED_SHARE 0.8
 /* A slump this many times as long as all that came before is the job's main phase. */
 #define MAIN_PHASE_FACTOR 3.0
 
@@ -34,24 +36,27 @@ static void judge(const struct evidence *evidence, const struct gpu_evidence *gp
     bool by_power = slump.seconds == 0 && process->load_baseline.slump.weight == 0;
     if (by_power)
         slump = baseline_slump(&process->power_baseline);
-    if (slump.seconds < NOTABLE_SECONDS || slump.percent < WORKING_PERCENT ||
-        process->memory.idle.seconds >= NOTABLE_SECONDS)
+    bool has_recovered = !by_power && process->present && gpu->process_count == 1 &&
+                         mean_of(gpu->recent[GAUGE_LOAD]) >= RECOVERED_SHARE * slump.usual_percent;
+    if (slump.seconds < NOTABLE_SECONDS || slump.percent < WORKING_PERCENT || has_recovered)
         return;
     bool is_proven = process->present && slump.seconds >= PROVEN_SECONDS &&
                      slump.seconds < MAIN_PHASE_FACTOR * slump.usual_seconds;
     struct finding *finding =
         finding_add(findings, is_proven ? SEVERITY_WARNING : SEVERITY_INFO, gpu, process);
-    finding_say(finding, "%s %.0f%%%s for %s %s, against a steady %.0f%% in the %s before.",
+    double scale = by_power ? process->full_watts / 100 : 1;
+    const char *unit = by_power ? " W" : "%";
+    finding_say(finding, "%s %.0f%s for %s %s, against a steady %.0f%s in the %s before.",
                 by_power ? "Though as busy as ever, the GPU drew" : "Its utilisation was",
-                slump.percent, by_power ? " of its power limit" : "",
-                process->present ? "the last" : "its last",
-                finding_span(evidence, slump.seconds).text, slump.usual_percent,
+                scale * slump.percent, unit, process->present ? "the last" : "its last",
+                finding_span(evidence, slump.seconds).text, scale * slump.usual_percent, unit,
                 finding_span(evidence, slump.usual_seconds).text);
     advise(finding, gpu, process, by_power);
     finding_cite_text(finding, "measure", by_power ? "power" : "utilization");
-    finding_cite(finding, "percent", slump.percent);
+    finding_cite(finding, by_power ? "watts" : "percent", scale * slump.percent);
     finding_cite_span(finding, evidence, slump.seconds);
-    finding_cite(finding, "baseline_percent", slump.usual_percent);
+    finding_cite(finding, by_power ? "baseline_watts" : "baseline_percent",
+                 scale * slump.usual_percent);
     finding_cite(finding, "baseline_seconds", slump.usual_seconds);
 }
 

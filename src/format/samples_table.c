@@ -1,4 +1,4 @@
-#include "format/samples_csv.h"
+#include "format/samples_table.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -11,7 +11,7 @@ static const enum gpu_field columns[] = {
     GPU_MEMORY_TOTAL, GPU_POWER, GPU_ENERGY,      GPU_TEMPERATURE,
 };
 
-void samples_csv_add_header(struct buffer *out)
+void samples_table_add_csv_header(struct buffer *out)
 {
     buffer_add(out, "time,elapsed_seconds");
     for (size_t i = 0; i < COUNT_OF(columns); i++)
@@ -33,8 +33,8 @@ static double job_total(const struct gpu *gpu, enum process_field field)
     return present ? total : NAN;
 }
 
-void samples_csv_add(struct buffer *out, const struct snapshot *snapshot, bool has_date,
-                     double elapsed_seconds)
+void samples_table_add_csv(struct buffer *out, const struct snapshot *snapshot, bool has_date,
+                           double elapsed_seconds)
 {
     struct label time = has_date ? clock_format(snapshot_time(snapshot)) : (struct label){0};
     for (size_t g = 0; g < snapshot->gpu_count; g++) {
@@ -53,4 +53,28 @@ void samples_csv_add(struct buffer *out, const struct snapshot *snapshot, bool h
         csv_add_number(out, fresh ? job_total(gpu, PROCESS_GPU_MEMORY) : NAN);
         buffer_add(out, value_is(&snapshot->values[HOST_SIMULATED], true) ? ",true\n" : ",false\n");
     }
+}
+
+static void set_number(json_t *row, const char *name, double number)
+{
+    json_object_set_new(row, name,
+                        isnan(number)             ? json_null()
+                        : number == floor(number) ? json_integer((json_int_t)number)
+                                                  : json_real(round(1000 * number) / 1000));
+}
+
+json_t *samples_table_row_json(const struct gpu *gpu)
+{
+    json_t *row = json_object();
+    bool fresh = value_or(&gpu->values[GPU_AGE], 0) == 0;
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        const struct field *field = &gpu_table.fields[columns[i]];
+        if (field->type == TYPE_NUMBER)
+            set_number(row, field->name,
+                       fresh || columns[i] == GPU_INDEX ? value_or(&gpu->values[columns[i]], NAN)
+                                                        : NAN);
+    }
+    set_number(row, "job_utilization_percent", fresh ? job_total(gpu, PROCESS_UTILIZATION) : NAN);
+    set_number(row, "job_gpu_memory_bytes", fresh ? job_total(gpu, PROCESS_GPU_MEMORY) : NAN);
+    return row;
 }

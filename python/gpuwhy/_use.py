@@ -1,0 +1,159 @@
+"""Takes GPUs for this process, as `gpuwhy run --gpus` does for a command."""
+
+from __future__ import annotations
+
+import array
+import ctypes
+import json
+import os
+import socket
+import sys
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+from ._program import Companion, CudaInitializedError, failure, id_option
+from ._records import Record, TakenGpu
+
+# Tells the workers of multiprocessing, which run the main module again, what their parent took.
+INHERITANCE = "GPUWHY_USE"
+TELLING_SECONDS = 0.5
+
+
+class Reservation(Record):
+    """GPUs that are held until this process ends. `gpus[0]` is cuda:0."""
+
+    gpus: list[TakenGpu]
+    environment: dict[str, str]
+    simulated: bool
+    _kinds = {"gpus": TakenGpu}
+
+    def __init__(self, data: dict[str, Any], companion: Companion | None, locks: list[int]) -> None:
+        super().__init__(data)
+        self._companion = companion
+        self._locks = locks
+        self._environment_before: dict[str, str | None] = {}
+
+    def _set_environment(self, options: list[str]) -> None:
+        variables = {**self.environment, INHERITANCE: json.dumps([options, self._data])}
+        self._environment_before = {name: os.environ.get(name) for name in variables}
+        os.environ.update(variables)
+
+    def _is_held(self) -> bool:
+        return self._companion is not None and self._companion.is_ours
+
+    def release(self) -> None:
+        """Gives them up early, and restores the environment. What CUDA holds on them, it keeps."""
+        if self._companion is None or not self._companion.is_ours:
+            return
+        self._companion.close()
+        self._companion = None
+        for lock in self._locks:
+            os.close(lock)
+        for name, value in self._environment_before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+_latest: tuple[list[str], Reservation] | None = None
+_taking = threading.Lock()
+
+
+def cuda_is_initialized() -> bool:
+    """Whichever framework did it. Neither loads nor starts anything."""
+    try:
+        cuda = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return bool(cuda.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0)
+
+
+def inherited(options: list[str]) -> Reservation | None:
+    workers = sys.modules.get("multiprocessing")
+    if workers is None or workers.current_process().name == "MainProcess":
+        return None
+    asked, data = json.loads(os.environ.get(INHERITANCE, "[null, null]"))
+    return Reservation(data, None, []) if asked == options else None
+
+
+def receive(companion: Companion, locks: array.array[int], tells: bool) -> bytes:
+    """Its line of JSON, or less if it has failed. While it queues, what it says is shown."""
+    line, told = b"", 0
+    companion.socket.settimeout(TELLING_SECONDS)
+    while not line.endswith(b"\n"):
+        try:
+            room = socket.CMSG_SPACE(locks.itemsize)
+            chunk, extras, _, _ = companion.socket.recvmsg(65536, room, socket.MSG_CMSG_CLOEXEC)
+        except socket.timeout:
+            said = companion.said() if tells else ""
+            print(end=said[told:], file=sys.stderr, flush=True)
+            told = len(said)
+            continue
+        if not chunk:
+            break
+        line += chunk
+        for _, _, descriptors in extras:
+            locks.frombytes(descriptors)
+    return line
+
+
+def take(options: list[str], waiting: list[str]) -> Reservation:
+    name = os.path.basename(sys.argv[0]) if sys.argv and sys.argv[0] not in ("", "-c") else "python"
+    companion = Companion(["python-use", *options, *waiting, "--", str(os.getpid()), name])
+    locks = array.array("i")
+    try:
+        line = receive(companion, locks, bool(waiting))
+        if not line.endswith(b"\n"):
+            status = companion.wait()
+            raise failure(status, companion.said().replace("--wait queues", "wait=True queues"))
+    except BaseException:
+        companion.terminate()
+        companion.close()
+        for lock in locks:
+            os.close(lock)
+        raise
+    return Reservation(json.loads(line), companion, list(locks))
+
+
+def use(
+    gpus: int = 1,
+    memory: str | None = None,
+    *,
+    model: str | None = None,
+    ids: int | str | Iterable[int | str] | None = None,
+    share: bool = False,
+    note: str | None = None,
+    wait: bool = False,
+    timeout: float | None = None,
+) -> Reservation:
+    """Picks free GPUs, holds them for the life of this process, and makes them its only ones.
+
+    `memory` is the least that each must have free, as in "20G". With `share`, GPUs in use that have
+    that much will do. With too few it raises NoFreeGpuError, unless it is to `wait` in the queue, or
+    to wait for `timeout` seconds. Called again with the same wish it changes nothing, and with
+    another it first gives the earlier GPUs up.
+    """
+    global _latest
+    named = {"gpus": gpus, "memory": memory, "model": model, "note": note}
+    options = [f"--{name}={value}" for name, value in named.items() if value is not None]
+    options += id_option(ids) + ["--share"] * share
+    waiting = ["--wait"] * wait if timeout is None else [f"--timeout={timeout:.3f}"]
+    with _taking:
+        if _latest is not None and _latest[0] == options and _latest[1]._is_held():
+            return _latest[1]
+        if (reservation := inherited(options)) is not None:
+            return reservation
+        if cuda_is_initialized():
+            raise CudaInitializedError(
+                "CUDA is initialised in this process, and has chosen its GPUs already.\n"
+                "Call gpuwhy.use() before anything that touches CUDA, which even "
+                "torch.cuda.is_available() does. In a notebook, restart the kernel."
+            )
+        if _latest is not None:
+            _latest[1].release()
+        reservation = take(options, waiting)
+        reservation._set_environment(options)
+        _latest = options, reservation
+        return reservation

@@ -1,0 +1,287 @@
+"""The Python module, in scripts of its own on the simulator."""
+
+import json
+import os
+import signal
+import sys
+import textwrap
+
+import pytest
+from pytest import approx
+from rig import GPULOAD, GPUWHY, MIB, ROOT, eventually
+
+PROLOGUE = f"""
+import json, multiprocessing, os, signal, subprocess, sys, threading, time, warnings
+import gpuwhy
+
+def children():
+    tasks = os.listdir("/proc/self/task")
+    pids = [p for t in tasks for p in open(f"/proc/self/task/{{t}}/children").read().split()]
+    return [int(pid) for pid in pids if open(f"/proc/{{pid}}/comm").read() == "gpuwhy\\n"]
+
+LOAD = {str(GPULOAD)!r}
+
+def load(*steps):
+    subprocess.run([LOAD, *steps], check=True)
+
+def until(condition):
+    while not condition():
+        time.sleep(0.02)
+"""
+
+
+@pytest.fixture
+def python(machine):
+    machine.environment.update(
+        PYTHONPATH=str(ROOT / "python"), GPUWHY_PROGRAM=str(GPUWHY), PYTHONDONTWRITEBYTECODE="1"
+    )
+
+    def run(text, waits=True, **more):
+        (machine.directory / "train.py").write_text(PROLOGUE + textwrap.dedent(text))
+        if not waits:
+            return machine.start(sys.executable, "-u", "train.py", **more)
+        return machine.run("train.py", program=sys.executable, **more)
+
+    return run
+
+
+def held(machine):
+    return json.loads(machine.text("queue", "--json"))["reservations"]
+
+
+def test_a_summary_with_phases_samples_text_and_charts(machine, python):
+    machine.simulate("gpu", "gpu util=99", f"process pid={os.getpid()} memory=9000")
+    done = python("""
+        with gpuwhy.Monitor(interval=0.25, record="r.jsonl") as m:
+            for _ in range(2):
+                with m.phase("train"):
+                    load("idle=0.2", "alloc=4000", "busy=2")
+                with m.phase("<b>rest\\n"):
+                    load("alloc=500", "idle=1")
+        gpu = m.summary.gpus[0]
+        assert 0 < gpu.utilization_percent.mean < gpu.utilization_percent.p95 <= 100
+        assert m.summary.findings == [] or m.summary.findings[0].severity == "info"
+        assert m.stop() is m.summary and not children()
+        page = m.summary._repr_html_()
+        assert page.startswith("<iframe") and "&lt;svg" in page and "<b>" not in page
+        assert "<b>rest" not in m.summary.to_html()
+        print(m.summary, file=sys.stderr)
+        print(json.dumps([m.summary.to_dict(), [sample.to_dict() for sample in m.samples]]))
+    """)
+    summary, samples = json.loads(done.stdout)
+    assert done.stderr.startswith("SIMULATED   train.py") and "PHASE" in done.stderr
+    (whole,), train, rest = summary["gpus"], *summary["phases"].values()
+    assert list(summary["phases"]) == ["train", "<b>rest"] and train["count"] == 2
+    assert train["duration_seconds"] >= 4 and rest["duration_seconds"] >= 2
+    assert train["gpus"][0]["utilization_percent"]["mean"] > 65
+    assert rest["gpus"][0]["utilization_percent"]["mean"] < 25
+    assert train["gpus"][0]["job"]["gpu_memory_bytes"]["max"] == 4520 * MIB
+    assert rest["gpus"][0]["job"]["gpu_memory_bytes"]["max"] == 1020 * MIB
+    energy = train["gpus"][0]["energy_joules"] + rest["gpus"][0]["energy_joules"]
+    assert energy == approx(whole["energy_joules"], rel=0.2)
+    assert {4520 * MIB, 1020 * MIB} <= {s["gpus"][0]["job_gpu_memory_bytes"] for s in samples}
+    assert ["train"] in [sample["phases"] for sample in samples]
+    again = json.loads(machine.text("report", "r.jsonl", "--json"))
+    assert again["gpus"][0]["memory_used_bytes"] == approx(whole["memory_used_bytes"], rel=0.01)
+
+
+def test_a_long_interval_and_an_exception_still_leave_a_summary(python):
+    python("""
+        os.setpgid(0, 0)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for error in (KeyError, KeyboardInterrupt):
+            try:
+                with gpuwhy.Monitor(interval=3600) as m, m.phase("short"):
+                    job = subprocess.Popen([LOAD, "alloc=9", "ready", "wait"], stdin=-1, stdout=-1)
+                    job.stdout.readline()
+                    os.killpg(0, signal.SIGINT) if error is KeyboardInterrupt else {}[0]
+                    time.sleep(100)
+            except error:
+                job.kill()
+            assert m.summary.simulated and m.summary.phases["short"].count == 1
+            assert error is KeyboardInterrupt or m.summary.gpus[0].job.gpu_memory_bytes.max > 0
+            assert not children()
+    """)
+
+
+@pytest.mark.parametrize(
+    "fault", ["call=Init do=hang", "call=Init status=9", "gpu=0 call=Memory do=hang", "do=crash"]
+)
+def test_driver_trouble_is_a_note_and_never_an_exception(machine, python, fault):
+    machine.simulate("gpu", f"fault {fault}")
+    python("""
+        with gpuwhy.Monitor() as m, m.phase("train"):
+            time.sleep(0.3)
+        assert m.summary.notes and m.summary.duration_seconds >= 0.3 and not children()
+        assert m.summary.phases["train"].duration_seconds >= 0.3
+    """)
+
+
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGSTOP"])
+def test_a_dead_or_stopped_monitor_cannot_hurt_the_program(python, name):
+    done = python(f"""
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        with gpuwhy.Monitor() as m:
+            until(lambda: m.samples)
+            os.kill(children()[0], signal.{name})
+            for _ in range(20000):
+                with m.phase("step"):
+                    pass
+        assert m.summary.gpus == [] and not children()
+        print(m.summary)
+    """)
+    assert "Nothing was measured" in done.stdout and "RuntimeWarning" in done.stderr
+
+
+def test_many_short_phases_are_all_counted_and_cost_few_driver_calls(machine, python):
+    done = python("""
+        with gpuwhy.Monitor(interval=60) as m:
+            for step in range(20000):
+                with m.phase("step"), m.phase(f"name {step % 150}"):
+                    pass
+        assert m.summary.phases["step"].count == 20000 and len(m.summary.phases) == 100
+        assert "Only the first 100 names" in str(m.summary)
+        print(m.summary.duration_seconds)
+    """)
+    assert len(machine.calls("UtilizationRates")) <= 6 + 10 * float(done.stdout)
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_workers_are_measured_share_the_gpus_and_keep_nothing_alive(machine, python, method):
+    machine.simulate("gpu", "gpu")
+    python(f"""
+        taken = gpuwhy.use(gpus=1)
+
+        def work(m):
+            with m.phase("in a worker"):
+                load("alloc=1000", "busy=1")
+            return gpuwhy.use(gpus=1).gpus[0].index, os.environ["CUDA_VISIBLE_DEVICES"]
+
+        if __name__ == "__main__":
+            with gpuwhy.Monitor(interval=0.2) as m:
+                pool = multiprocessing.get_context("{method}").Pool(2)
+                assert pool.map(work, [m, m], 1) == [(0, "0")] * 2
+                if os.fork() == 0:
+                    m.stop(), taken.release()
+                    sys.stdout.flush()
+                    os._exit(0)
+                os.wait()
+                assert len(children()) == 2
+            assert m.summary.gpus[0].job.gpu_memory_bytes.max >= 1520 << 20
+            assert [len(gpu.reservations) for gpu in gpuwhy.snapshot().gpus] == [1, 0]
+            pool.terminate()
+    """)
+    assert not held(machine) and not machine.helpers(b"gpuwhy\n")
+
+
+def test_nothing_outlives_a_killed_python_even_beside_its_fork(machine, python):
+    script = python(
+        """
+        gpuwhy.use()
+        gpuwhy.Monitor().start()
+        if os.fork() == 0:
+            sys.stdin.read()
+            os._exit(0)
+        print("ready")
+        time.sleep(100)
+    """,
+        waits=False,
+    )
+    assert script.stdout.readline() == "ready\n" and len(held(machine)) == 1
+    script.kill()
+    eventually(lambda: not machine.helpers(b"gpuwhy\n") and not held(machine))
+
+
+def test_snapshot_has_the_names_of_the_json(machine, python):
+    machine.simulate(
+        "gpu util=70 fan=N/A", f"process pid={os.getpid()} memory=9", "gpu", "fault gpu=1 status=15"
+    )
+    python(f"""
+        import pickle
+        first, second = gpuwhy.snapshot().gpus
+        assert (first.utilization_percent, first.processes[0].pid) == (70, {os.getpid()})
+        assert first.fan_percent is None and first.missing["fan_percent"] == "unsupported"
+        assert second.state == "lost" and "uuid" in dir(first) and not hasattr(first, "nonsense")
+        assert pickle.loads(pickle.dumps(first)) == first and "index=0" in repr(first)
+        assert [gpu.index for gpu in gpuwhy.snapshot(ids=[1]).gpus] == [1]
+    """)
+    machine.simulate("gpu", "fault call=Init status=18")
+    assert "gpuwhy._program.Error: " in python("gpuwhy.snapshot()", status=1).stderr
+
+
+def test_use_holds_gpus_and_sets_the_environment(machine, python):
+    machine.simulate("gpu", f"process pid={os.getpid()} memory=9000", "gpu total=10000", "gpu")
+    script = python(
+        """
+        before = dict(os.environ)
+        assert gpuwhy.use(gpus=2).gpus[0].index == 1
+        taken = []
+        thread = threading.Thread(target=lambda: taken.append(gpuwhy.use(1, "20G", note="thesis")))
+        thread.start(), thread.join()
+        assert gpuwhy.use(1, "20G", note="thesis") is taken[0]
+        print(os.environ["CUDA_VISIBLE_DEVICES"], os.environ["CUDA_DEVICE_ORDER"], children()[0])
+        input()
+        taken[0].release()
+        assert dict(os.environ) == before
+        print("released")
+        input()
+    """,
+        waits=False,
+    )
+    visible, order, holder = script.stdout.readline().split()
+    assert (visible, order) == ("2", "PCI_BUS_ID")
+    os.kill(int(holder), signal.SIGKILL)
+    eventually(lambda: not machine.helpers(b"gpuwhy\n"))
+    assert [(r["gpu"], r["program"], r["note"]) for r in held(machine)] == [
+        (2, "train.py", "thesis")
+    ]
+    print(file=script.stdin, flush=True)
+    assert script.stdout.readline() == "released\n" and not held(machine)
+
+
+def test_use_says_why_it_cannot(machine, python):
+    machine.simulate("gpu", f"process pid={os.getpid()} memory=9000")
+    for call, message in [
+        ("use()", "NoFreeGpuError: cannot get 1 GPU now; wait=True queues"),
+        ("use(timeout=0.3)", "NoFreeGpuError: gave up waiting"),
+        ("use(memory='20')", "ValueError: --memory takes a size with its unit"),
+        ("Monitor(interval=0)", "ValueError: interval takes"),
+        ("Monitor().summary", "Error: there is a summary after stop()"),
+    ]:
+        assert message in python(f"gpuwhy.{call}", status=1).stderr
+
+
+def test_use_refuses_once_cuda_is_initialised_and_not_before(machine, python):
+    done = python(
+        """
+        import ctypes
+        cuda = ctypes.CDLL("libcuda.so.1")
+        gpuwhy.use().release()
+        cuda.cuInit(0)
+        gpuwhy.use()
+    """,
+        status=1,
+    )
+    assert (
+        "CudaInitializedError: CUDA is initialised" in done.stderr and "cuInit" not in done.stderr
+    )
+    assert done.stderr.count("gpuwhy.use()\n") == 1 and ".release()" not in done.stderr
+
+
+def test_use_waits_its_turn_and_leaves_the_queue_when_interrupted(machine, python):
+    machine.simulate("gpu", f"process pid={os.getpid()} memory=9000")
+
+    def waiting():
+        return json.loads(machine.text("queue", "--json"))["waiting"]
+
+    text = (
+        "signal.signal(2, signal.default_int_handler)\nprint(gpuwhy.use(wait=True).gpus[0].index)"
+    )
+    for ending in (signal.SIGINT, signal.SIGKILL, None):
+        script = python(text, waits=False, stderr=-1)
+        assert "waiting" in script.stderr.readline() and waiting()
+        if ending is not None:
+            script.send_signal(ending)
+            eventually(lambda: not waiting())
+    machine.simulate("gpu")
+    assert script.stdout.read() == "0\n"
