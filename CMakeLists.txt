@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.16)
+cmake_minimum_required(VERSION 3.16...3.31)
 project(gpuwhy VERSION 0.1.0 LANGUAGES C)
 
 option(GPUWHY_TESTS "Build the simulator, the test programs and the tools" OFF)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import html
 import json
 import os
-import sys
 import tempfile
+import threading
 import time
 import warnings
 import weakref
@@ -14,12 +14,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
-from ._program import Companion, Error, id_option, read_from
+from ._program import Companion, Error, id_option, own_name, read_from, without_help
 from ._records import Sample, Summary
 
 SHORTEST_INTERVAL_SECONDS = 0.01
 LONGEST_INTERVAL_SECONDS = 86400
 LONGEST_PHASE_NAME = 100
+
+_lock = threading.RLock()
+os.register_at_fork(after_in_child=lambda: globals().update(_lock=threading.RLock()))
 
 
 def excuse(reason: str, seconds: float) -> dict[str, Any]:
@@ -46,12 +49,11 @@ class Monitor:
         if not SHORTEST_INTERVAL_SECONDS <= interval <= LONGEST_INTERVAL_SECONDS:
             raise ValueError(f"interval takes 0.01 to 86400 seconds, not {interval!r}")
         self._options = [f"--interval={interval:.3f}", *id_option(ids)]
-        if record is not None:
-            self._options.append(f"--record={os.fspath(record)}")
+        self._record = None if record is None else os.fspath(record)
         self._companion: Companion | None = None
         self._summary: Summary | None = None
         self._samples_file: IO[bytes] | None = None
-        self._samples: list[Sample] = []
+        self._samples: list[dict[str, Any]] = []
         self._samples_offset = 0
         self._started_at = 0.0
         self._trouble = ""
@@ -63,36 +65,53 @@ class Monitor:
         self._companion, self._summary, self._samples_file = None, None, None
         self._samples, self._samples_offset = [], 0
         self._started_at = time.time()
-        title = os.path.basename(sys.argv[0]) if sys.argv else ""
-        title = "python" if title in ("", "-c", "ipykernel_launcher.py") else title
-        operands = ["--", str(os.getpid()), f"{self._started_at:.3f}", title]
+        arguments = ["python-monitor", *self._options]
+        if self._record is not None and os.path.isfile(self._record):
+            warnings.warn(f"not recording: {self._record} exists", RuntimeWarning, stacklevel=2)
+        elif self._record is not None:
+            arguments.append(f"--record={self._record}")
         try:
             self._samples_file = tempfile.TemporaryFile()  # noqa: SIM115
             weakref.finalize(self, self._samples_file.close)
-            arguments = ["python-monitor", *self._options, *operands]
-            self._companion = Companion(arguments, self._samples_file)
+            operands = [f"{self._started_at:.3f}", own_name()]
+            self._companion = Companion(arguments, operands, self._samples_file)
+            if self._record is None:
+                # Once this is dropped, as when a cell is run again, nobody can ask for its result.
+                weakref.finalize(self, self._companion.discard).atexit = False
         except OSError as error:
             self._trouble = f"gpuwhy could not be started: {error}"
         return self
+
+    def _conclude(self) -> tuple[dict[str, Any], str]:
+        """Its result, and what to warn of."""
+        companion, self._companion = self._companion, None
+        if companion is not None and not companion.is_ours:
+            return excuse("this is a fork of the process that measures", 0), ""
+        words, said = companion.close() if companion is not None else (b"", self._trouble)
+        said = without_help(said)
+        if companion is None or not words.endswith(b"\n"):
+            said = said or "gpuwhy was killed or stopped"
+            return excuse(said, time.time() - self._started_at), said
+        result = json.loads(words)
+        if companion.lost_lines > 0:
+            note = (
+                f"The phases' figures are wrong: {companion.lost_lines} of their marks were lost."
+            )
+            result["summary"]["notes"].append(note)
+            said = f"{said}\n{note}"
+        return result, said
 
     def stop(self) -> Summary:
         """Takes a last sample, which is waited for 2.2 s at most. It may be called again."""
         if self._started_at == 0:
             raise Error("this Monitor has not been started")
-        if self._summary is not None:
+        with _lock:
+            if self._summary is None:
+                result, said = self._conclude()
+                self._summary = Summary(result)
+                if said:
+                    warnings.warn(said.strip(), RuntimeWarning, stacklevel=2)
             return self._summary
-        companion, self._companion = self._companion, None
-        result, said = companion.close() if companion is not None else (b"", self._trouble)
-        if result.endswith(b"\n"):
-            self._summary = Summary(json.loads(result))
-        elif companion is not None and not companion.is_ours:
-            self._summary = Summary(excuse("this is a fork of the process that measures", 0))
-        else:
-            said = said or "gpuwhy was killed or stopped"
-            self._summary = Summary(excuse(said, time.time() - self._started_at))
-        if said:
-            warnings.warn(said.strip(), RuntimeWarning, stacklevel=2)
-        return self._summary
 
     def __enter__(self) -> Monitor:
         return self.start()
@@ -125,12 +144,19 @@ class Monitor:
     @property
     def samples(self) -> list[Sample]:
         """Those so far. They are read when asked for, and take no memory here until then."""
-        if self._samples_file is not None:
-            text = read_from(self._samples_file, self._samples_offset)
-            whole = text[: text.rfind(b"\n") + 1]
-            self._samples_offset += len(whole)
-            self._samples += [Sample(json.loads(line)) for line in whole.splitlines()]
-        return list(self._samples)
+        with _lock:
+            if self._samples_file is not None:
+                text = read_from(self._samples_file, self._samples_offset)
+                whole = text[: text.rfind(b"\n") + 1]
+                self._samples_offset += len(whole)
+                self._samples += [json.loads(line) for line in whole.splitlines()]
+            samples = list(self._samples)
+        # Those from before the program was on any GPU have them all.
+        used = {gpu["index"] for sample in samples[-1:] for gpu in sample["gpus"]}
+        return [
+            Sample({**sample, "gpus": [gpu for gpu in sample["gpus"] if gpu["index"] in used]})
+            for sample in samples
+        ]
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy for a worker, or in a checkpoint, has the summary and measures nothing."""

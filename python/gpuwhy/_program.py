@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import atexit
+import fcntl
+import io
 import json
 import os
+import select
 import socket
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
@@ -18,6 +22,8 @@ from ._records import Snapshot
 EXIT_USAGE, EXIT_TROUBLE, EXIT_NO_GPU = 2, 3, 75
 # Its own deadlines end it well before this. Only one that has been stopped takes longer.
 PARTING_SECONDS = 5.0
+# Room for 30,000 marks of phases, while it waits for a CPU.
+F_SETPIPE_SZ, PIPE_BYTES = 1031, 1 << 20
 
 
 class Error(RuntimeError):
@@ -45,9 +51,19 @@ def id_option(ids: int | str | Iterable[int | str] | None) -> list[str]:
     return ["--id=" + (str(ids) if isinstance(ids, (int, str)) else ",".join(map(str, ids)))]
 
 
+def own_name() -> str:
+    name = os.path.basename(sys.argv[0]) if sys.argv else ""
+    return {"": "python", "-c": "python", "ipykernel_launcher.py": "notebook"}.get(name, name)
+
+
+def without_help(said: str) -> str:
+    """The flags that --help lists are of no use in Python."""
+    return "\n".join(line for line in said.splitlines() if not line.startswith("  See `gpuwhy"))
+
+
 def failure(status: int, said: str) -> Exception:
-    lines = [line for line in said.splitlines() if not line.startswith("  See `gpuwhy")]
-    message = "\n".join(lines).replace("gpuwhy: ", "", 1) or f"gpuwhy ended with status {status}"
+    message = ("\n" + without_help(said)).rpartition("\ngpuwhy: ")[2].strip()
+    message = message or f"gpuwhy ended with status {status}"
     return {EXIT_USAGE: ValueError, EXIT_NO_GPU: NoFreeGpuError}.get(status, Error)(message)
 
 
@@ -59,7 +75,7 @@ def snapshot(ids: int | str | Iterable[int | str] | None = None) -> Snapshot:
         capture_output=True,
         encoding="utf-8",
     )
-    if done.returncode not in (0, EXIT_TROUBLE):
+    if done.returncode not in (0, EXIT_TROUBLE) or not done.stdout:
         raise failure(done.returncode, done.stderr)
     return Snapshot(json.loads(done.stdout))
 
@@ -72,20 +88,36 @@ def read_from(file: IO[bytes], offset: int) -> bytes:
 class Companion:
     """A gpuwhy that works for this process, until it is stopped or this process ends.
 
-    It talks over a socket, and its other output goes to files, so nothing here has to keep reading.
+    It listens on a pipe and answers on a socket. Its other output goes to files, so nothing here
+    has to keep reading.
     """
 
-    def __init__(self, arguments: list[str], stdout: IO[bytes] | int = subprocess.DEVNULL) -> None:
+    def __init__(
+        self,
+        arguments: list[str],
+        operands: list[str],
+        stdout: IO[bytes] | int = subprocess.DEVNULL,
+    ) -> None:
+        path = program()
+        self.lost_lines = 0
         self._owner = os.getpid()
         self._messages = tempfile.TemporaryFile()  # noqa: SIM115
         self.socket, theirs = socket.socketpair()
+        theirs.setblocking(True)
+        # Its end stays open here too, so that a write after its death is no SIGPIPE.
+        reading, writing = os.pipe()
+        self._their_pipe, self._pipe = io.FileIO(reading), io.FileIO(writing, "w")
+        os.set_blocking(writing, False)
+        with suppress(OSError):
+            fcntl.fcntl(writing, F_SETPIPE_SZ, PIPE_BYTES)
         with theirs:
             # In a session of its own, Ctrl-C reaches only Python.
             self._process = subprocess.Popen(
-                [program(), *arguments],
+                [path, *arguments, "--", str(self._owner), str(reading), *operands],
                 stdin=theirs.fileno(),
                 stdout=stdout,
                 stderr=self._messages,
+                pass_fds=[reading],
                 start_new_session=True,
             )
         atexit.register(self.close)
@@ -99,18 +131,21 @@ class Companion:
         return read_from(self._messages, 0).decode()
 
     def send(self, line: str) -> None:
-        """Never waits, and never fails: if it does not listen, the line is lost."""
+        """Never waits, and never fails: if it has long stopped listening, the line is lost."""
         if self.is_ours:
-            with suppress(OSError):
-                flags = socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL
-                self.socket.send(line.encode(errors="replace") + b"\n", flags)
+            with suppress(ValueError):
+                self.lost_lines += not self._pipe.write(line.encode(errors="replace") + b"\n")
 
     def ask_to_stop(self) -> bytes:
         """Returns its last words on the socket."""
+        events = select.poll()
+        events.register(self._pipe, select.POLLOUT)
+        events.register(self.socket, select.POLLIN)
+        if not events.poll(1000 * PARTING_SECONDS):
+            return b""
+        self._pipe.write(b"stop\n")
+        self.socket.settimeout(PARTING_SECONDS)
         words = b""
-        with suppress(OSError):
-            self.socket.settimeout(PARTING_SECONDS)
-            self.socket.sendall(b"\nstop\n", socket.MSG_NOSIGNAL)
         with suppress(OSError):
             while chunk := self.socket.recv(1 << 20):
                 words += chunk
@@ -124,15 +159,18 @@ class Companion:
 
     def close(self) -> tuple[bytes, str]:
         """Ends it. Returns its last words on the socket, and its messages."""
-        atexit.unregister(self.close)
-        if not self.is_ours or self._messages.closed:
-            return b"", ""
         try:
-            return self.ask_to_stop(), self.said()
+            is_there = self.is_ours and not self._messages.closed
+            return (self.ask_to_stop(), self.said()) if is_there else (b"", "")
         finally:
             # It has closed the socket by ending, or it is overdue.
+            self.discard()
+
+    def discard(self) -> None:
+        atexit.unregister(self.close)
+        if self.is_ours:
             self._process.kill()
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(1)
-            self.socket.close()
-            self._messages.close()
+            for file in (self.socket, self._messages, self._pipe, self._their_pipe):
+                file.close()

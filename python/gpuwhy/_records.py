@@ -1,4 +1,4 @@
-"""gpuwhy's JSON as objects. The annotations name the usual members; all the others are there too."""
+"""gpuwhy's JSON as objects. The annotations name the usual members; the others are there too."""
 
 from __future__ import annotations
 
@@ -157,6 +157,7 @@ class Summary(Record):
     findings: list[Finding]
     notes: list[str]
     phases: dict[str, Summary]
+    count: int  # of a phase: how often it began
     _kinds = {"gpus": GpuSummary, "findings": Finding, "processes": Record, "not_judged": Record}
 
     def __init__(self, result: dict[str, Any]) -> None:

@@ -10,9 +10,10 @@ import socket
 import sys
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
-from ._program import Companion, CudaInitializedError, failure, id_option
+from ._program import Companion, CudaInitializedError, Error, failure, id_option, own_name
 from ._records import Record, TakenGpu
 
 # Tells the workers of multiprocessing, which run the main module again, what their parent took.
@@ -38,6 +39,10 @@ class Reservation(Record):
         variables = {**self.environment, INHERITANCE: json.dumps([options, self._data])}
         self._environment_before = {name: os.environ.get(name) for name in variables}
         os.environ.update(variables)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy describes the GPUs, and holds nothing."""
+        return {**vars(self), "_companion": None, "_locks": []}
 
     def _is_held(self) -> bool:
         return self._companion is not None and self._companion.is_ours
@@ -100,8 +105,7 @@ def receive(companion: Companion, locks: array.array[int], tells: bool) -> bytes
 
 
 def take(options: list[str], waiting: list[str]) -> Reservation:
-    name = os.path.basename(sys.argv[0]) if sys.argv and sys.argv[0] not in ("", "-c") else "python"
-    companion = Companion(["python-use", *options, *waiting, "--", str(os.getpid()), name])
+    companion = Companion(["python-use", *options, *waiting], [own_name()])
     locks = array.array("i")
     try:
         line = receive(companion, locks, bool(waiting))
@@ -115,6 +119,21 @@ def take(options: list[str], waiting: list[str]) -> Reservation:
             os.close(lock)
         raise
     return Reservation(json.loads(line), companion, list(locks))
+
+
+def replace(
+    earlier: Reservation, asked: list[str], options: list[str], waiting: list[str]
+) -> Reservation:
+    """The new wish may need the earlier GPUs. If it fails, they are taken again."""
+    earlier.release()
+    try:
+        return take(options, waiting)
+    except BaseException:
+        same = [option for option in asked if not option.startswith("--id=")]
+        with suppress(Error, ValueError):
+            vars(earlier).update(vars(take(same + id_option(g.uuid for g in earlier.gpus), [])))
+            earlier._set_environment(asked)
+        raise
 
 
 def use(
@@ -131,9 +150,9 @@ def use(
     """Picks free GPUs, holds them for the life of this process, and makes them its only ones.
 
     `memory` is the least that each must have free, as in "20G". With `share`, GPUs in use that have
-    that much will do. With too few it raises NoFreeGpuError, unless it is to `wait` in the queue, or
-    to wait for `timeout` seconds. Called again with the same wish it changes nothing, and with
-    another it first gives the earlier GPUs up.
+    that much will do. With too few it raises NoFreeGpuError, unless it is to `wait` in the queue,
+    or to wait for `timeout` seconds. Called again with the same wish it changes nothing, and with
+    another it trades the earlier GPUs for new ones.
     """
     global _latest
     named = {"gpus": gpus, "memory": memory, "model": model, "note": note}
@@ -151,9 +170,10 @@ def use(
                 "Call gpuwhy.use() before anything that touches CUDA, which even "
                 "torch.cuda.is_available() does. In a notebook, restart the kernel."
             )
-        if _latest is not None:
-            _latest[1].release()
-        reservation = take(options, waiting)
+        if _latest is not None and _latest[1]._is_held():
+            reservation = replace(_latest[1], _latest[0], options, waiting)
+        else:
+            reservation = take(options, waiting)
         reservation._set_environment(options)
         _latest = options, reservation
         return reservation

@@ -8,8 +8,8 @@
 /* The sample that is taken as a stage begins is of the time before, and must not give it its peaks.
  */
 #define LEAST_SHARE_OF_SAMPLE 0.25
-/* One that is this late shows the memory of what came next. It counts only if much would be missed.
- */
+/* One that comes after its end averages over what came next too. It counts only if it is this
+ * prompt, or if much would be missed. */
 #define LATE_SECONDS 0.02
 #define NOTABLE_SECONDS 0.5
 /* Without samples, as under a hung driver, marks are applied without waiting for one. */
@@ -69,46 +69,105 @@ void stages_mark(struct stages *stages, const char *name, bool begins, double ti
     *ARRAY_APPEND(stages->marks, stages->mark_count) = (struct stage_mark){at, begins, time};
 }
 
-/* Its summary has a clock of its own, which stands still outside the stage. */
-static void credit(struct stage *stage, const struct snapshot *snapshot, bool is_whole)
+static struct process *find_process(const struct gpu *gpu, long pid)
 {
-    struct snapshot copy = {0};
-    snapshot_copy(&copy, snapshot);
+    for (size_t i = 0; i < gpu->processes.count; i++) {
+        if (process_pid(&gpu->processes.items[i]) == pid)
+            return &gpu->processes.items[i];
+    }
+    return NULL;
+}
+
+/* Memory is read in an instant, so after a stage's end it is already that of the next. In its place
+ * comes what was last read inside, or with NULL nothing. */
+static void replace_memory(struct gpu *gpu, const struct gpu *inside)
+{
+    static const enum gpu_field fields[] = {GPU_MEMORY_USED, GPU_MEMORY_FREE,
+                                            GPU_MEMORY_UNATTRIBUTED};
+    static const struct value unknown = {VALUE_NOT_ASKED}, none = {VALUE_PRESENT};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        gpu->values[fields[i]] = inside != NULL ? inside->values[fields[i]] : unknown;
+    process_list_finish(&gpu->departed);
+    for (size_t i = 0; i < gpu->processes.count; i++) {
+        gpu->processes.items[i].values[PROCESS_GPU_MEMORY] = inside != NULL ? none : unknown;
+        gpu->processes.items[i].values[PROCESS_GPU_MEMORY_PEAK] = unknown;
+    }
+    for (size_t i = 0; inside != NULL && i < inside->processes.count; i++) {
+        const struct process *earlier = &inside->processes.items[i];
+        struct process *process = find_process(gpu, process_pid(earlier));
+        if (process == NULL) {
+            process = process_list_add(&gpu->processes);
+            row_overlay(process->values, earlier->values, PROCESS_FIELD_COUNT);
+            process->values[PROCESS_UTILIZATION] = gpu->values[GPU_UTILIZATION_MEAN];
+        }
+        process->values[PROCESS_GPU_MEMORY] = earlier->values[PROCESS_GPU_MEMORY];
+    }
+}
+
+static void copy_for(const struct stage *stage, struct snapshot *copy,
+                     const struct snapshot *snapshot)
+{
+    const struct snapshot *inside = &stage->kept;
+    snapshot_finish(copy);
+    snapshot_copy(copy, snapshot);
+    for (size_t i = 0; i < copy->gpu_count && stage->depth == 0; i++) {
+        bool is_known = stage->was_seen_inside && inside->gpu_count == copy->gpu_count;
+        replace_memory(&copy->gpus[i], is_known ? &inside->gpus[i] : NULL);
+    }
+}
+
+/* Its summary has a clock of its own, which stands still outside the stage. */
+static void credit(struct stage *stage, struct snapshot *copy, bool is_whole)
+{
     for (int field = HOST_JOB_START; field <= HOST_JOB_MEMORY; field++)
-        value_set_missing(&copy.values[field], VALUE_NOT_ASKED);
-    value_set(&copy.values[HOST_TIME], stage->seconds);
-    value_set(&copy.values[HOST_SPAN], stage->unsampled_seconds);
-    for (size_t i = 0; i < copy.gpu_count && !(is_whole && stage->filled_last_sample); i++)
-        value_set_missing(&copy.gpus[i].values[GPU_ENERGY], VALUE_NOT_ASKED);
-    summary_add(stage->summary, &copy);
-    snapshot_finish(&copy);
+        value_set_missing(&copy->values[field], VALUE_NOT_ASKED);
+    value_set(&copy->values[HOST_TIME], stage->seconds);
+    value_set(&copy->values[HOST_SPAN], stage->unsampled_seconds);
+    for (size_t i = 0; i < copy->gpu_count && !(is_whole && stage->filled_last_sample); i++)
+        value_set_missing(&copy->gpus[i].values[GPU_ENERGY], VALUE_NOT_ASKED);
+    summary_add(stage->summary, copy);
     stage->unsampled_seconds = 0;
 }
 
 static bool is_of_stage(const struct stage *stage, double time, double span)
 {
     double seconds = stage->unsampled_seconds;
-    bool has_samples = stage->summary->held_count > 0 || stage->summary->samples > 0;
-    if (seconds == 0 || (stage->depth == 0 && !has_samples))
-        return seconds > 0;
     bool is_late = stage->depth == 0 && time - stage->ended_at > LATE_SECONDS;
-    return seconds >= LEAST_SHARE_OF_SAMPLE * span && (!is_late || seconds >= NOTABLE_SECONDS);
+    return stage->was_seen_inside && seconds > 0 && seconds >= LEAST_SHARE_OF_SAMPLE * span &&
+           (!is_late || seconds >= NOTABLE_SECONDS);
 }
 
-void stages_add(struct stages *stages, const struct snapshot *snapshot)
+static void offer(struct stage *stage, const struct snapshot *snapshot, double span, bool is_whole)
+{
+    stage->was_seen_inside |= stage->depth > 0;
+    if (stage->depth > 0 || (stage->kept.gpu_count == 0 && stage->unsampled_seconds > 0))
+        copy_for(stage, &stage->kept, snapshot);
+    stage->got_last_sample = is_of_stage(stage, snapshot_time(snapshot), span);
+    if (!stage->got_last_sample)
+        return;
+    struct snapshot copy = {0};
+    copy_for(stage, &copy, snapshot);
+    credit(stage, &copy, is_whole);
+    snapshot_finish(&copy);
+}
+
+bool stages_add(struct stages *stages, const struct snapshot *snapshot)
 {
     double time = snapshot_time(snapshot);
     double span = stages->sampled_at > 0 ? time - stages->sampled_at : 0;
+    bool wants_another = false;
     stages->sampled_at = time;
     apply_marks(stages, time);
     for (struct stage *stage = stages->items; stage < stages->items + stages->count; stage++) {
         advance(stage, time);
         bool is_whole = fabs(stage->unsampled_seconds - span) < span / 100;
-        stage->got_last_sample = snapshot->gpu_count > 0 && is_of_stage(stage, time, span);
-        if (stage->got_last_sample)
-            credit(stage, snapshot, is_whole);
+        stage->got_last_sample = false;
+        if (snapshot->gpu_count > 0)
+            offer(stage, snapshot, span, is_whole);
         stage->filled_last_sample = is_whole;
+        wants_another |= snapshot->gpu_count > 0 && stage->depth > 0 && !stage->got_last_sample;
     }
+    return wants_another || stages->mark_count > 0;
 }
 
 void stages_conclude(struct stages *stages, double end_time)
@@ -117,6 +176,8 @@ void stages_conclude(struct stages *stages, double end_time)
     for (struct stage *stage = stages->items; stage < stages->items + stages->count; stage++) {
         struct summary *summary = stage->summary;
         advance(stage, end_time);
+        if (summary->held_count == 0 && summary->samples == 0 && stage->kept.gpu_count > 0)
+            credit(stage, &stage->kept, false);
         summary_conclude(summary);
         value_set(&summary->host[HOST_JOB_SECONDS], stage->seconds);
         for (size_t i = 0; i < summary->findings.count; i++)
@@ -128,6 +189,7 @@ void stages_finish(struct stages *stages)
 {
     for (size_t i = 0; i < stages->count; i++) {
         summary_finish(stages->items[i].summary);
+        snapshot_finish(&stages->items[i].kept);
         free(stages->items[i].summary);
         free(stages->items[i].name);
     }

@@ -14,7 +14,8 @@ struct stage {
     int depth;
     double marked_at, ended_at, seconds;
     double unsampled_seconds; /* of those, the ones that no sample stands for yet */
-    bool got_last_sample, filled_last_sample;
+    bool got_last_sample, filled_last_sample, was_seen_inside;
+    struct snapshot kept; /* the last from inside it, or else the first after it */
     struct summary *summary;
 };
 
@@ -29,6 +30,7 @@ struct stages {
 
 /* A stage begins or ends. The name must be safe text. */
 void stages_mark(struct stages *stages, const char *name, bool begins, double time);
-void stages_add(struct stages *stages, const struct snapshot *snapshot);
+/* Returns whether a stage waits for another sample. */
+bool stages_add(struct stages *stages, const struct snapshot *snapshot);
 void stages_conclude(struct stages *stages, double end_time);
 void stages_finish(struct stages *stages);

@@ -70,7 +70,7 @@ static void add_device(struct gpu_summary *summary, const struct value *values,
     summary->used_driver_samples |= value_known(&values[GPU_UTILIZATION_MEAN]);
     summary->idle_seconds += seconds * value_or(&values[GPU_IDLE], load == 0 ? 100 : 0) / 100;
     if (!moment->has_job && load > 0 && isnan(summary->first_use_seconds))
-        summary->first_use_seconds = moment->step.to;
+        summary->first_use_seconds = summary->samples == 1 ? 0 : moment->step.to;
     if (!value_known(&values[GPU_CLOCK_REASONS]))
         return;
     struct throttling throttling = throttling_of(values);

@@ -6,11 +6,14 @@
 #include "cmd/environment.h"
 #include "cmd/output.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define LAST_SAMPLE_SECONDS 2.2
+/* The driver keeps almost 12 s of its own samples. With a longer pause, work would be missed. */
+#define LONGEST_PAUSE_SECONDS 10.0
 /* The pauses before a few extra samples, so that a job shorter than the interval is seen. */
 static const double early_pauses[] = {0.1, 0.15, 0.25};
 
@@ -31,6 +34,25 @@ static void stop_recording(struct job_watch *watch, const struct error *error)
     watch->recorder.path = NULL;
 }
 
+static double pause_seconds(const struct options *options)
+{
+    return options->interval_seconds / ceil(options->interval_seconds / LONGEST_PAUSE_SECONDS);
+}
+
+/* The recording has the interval that was asked for, without the samples in between. */
+static void record(struct job_watch *watch, struct snapshot *snapshot, bool is_last)
+{
+    double interval = watch->options->interval_seconds, pause = pause_seconds(watch->options);
+    double step = snapshot_time(snapshot) - watch->recorded_at;
+    if (!is_last && step > pause / 2 && step < interval - pause / 2)
+        return;
+    watch->recorded_at = snapshot_time(snapshot);
+    value_set(&snapshot->values[HOST_INTERVAL], interval);
+    struct error error;
+    if (!recorder_add(&watch->recorder, snapshot, &error))
+        stop_recording(watch, &error);
+}
+
 static void take(struct job_watch *watch, struct snapshot *snapshot, bool is_last)
 {
     value_set(&snapshot->values[HOST_JOB_START], watch->start_time);
@@ -40,9 +62,8 @@ static void take(struct job_watch *watch, struct snapshot *snapshot, bool is_las
     if (watch->observe != NULL)
         watch->observe(watch->observer, snapshot);
     summary_add(&watch->summary, snapshot);
-    struct error error;
-    if (watch->recorder.path != NULL && !recorder_add(&watch->recorder, snapshot, &error))
-        stop_recording(watch, &error);
+    if (watch->recorder.path != NULL)
+        record(watch, snapshot, is_last);
     if (is_last)
         event_base_loopbreak(watch->events);
 }
@@ -142,7 +163,7 @@ void job_watch_start(struct job_watch *watch)
                                        .timeout_seconds = options->timeout_seconds,
                                        .job_pid = watch->root_pid};
     watch->source =
-        live_source_create(watch->events, sampling, options->interval_seconds,
+        live_source_create(watch->events, sampling, pause_seconds(options),
                            (struct source_listener){on_snapshot, on_end, on_notice, watch});
     watch->timer = evtimer_new(watch->events, on_timer, watch);
     on_timer(-1, 0, watch);

@@ -28,7 +28,7 @@ struct job_watch {
     struct event *timer;
     size_t early_samples;
     bool has_sample, ending;
-    double end_time;
+    double end_time, recorded_at;
     struct value ending_values[HOST_FIELD_COUNT];
 };
 

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -25,32 +26,34 @@ static void on_input(evutil_socket_t descriptor, short what, void *context)
     for (char *end; (end = strchr(line, '\n')) != NULL; line = end + 1) {
         *end = '\0';
         if (strcmp(line, "stop") == 0)
-            link->on_stop(link->context, false);
+            link->on_stop(link->context);
         else if (link->on_line != NULL)
             link->on_line(link->context, line);
     }
     buffer_drop_front(&link->input, (size_t)(line - link->input.data));
 }
 
-static void on_check(evutil_socket_t signal_number, short what, void *context)
+static void on_check(evutil_socket_t unused, short what, void *context)
 {
-    (void)what;
+    (void)unused, (void)what;
     const struct python_link *link = context;
-    if (signal_number > 0 || getppid() != link->python)
-        link->on_stop(link->context, getppid() == link->python);
+    if (getppid() != strtol(link->operands[0], NULL, 10))
+        link->on_stop(link->context);
 }
 
 void python_link_run(struct python_link *link, struct event_base *events)
 {
-    link->input_event = event_new(events, STDIN_FILENO, EV_READ | EV_PERSIST, on_input, link);
-    struct event *all[] = {event_new(events, -1, EV_PERSIST, on_check, link), link->input_event,
-                           evsignal_new(events, SIGTERM, on_check, link),
-                           evsignal_new(events, SIGINT, on_check, link)};
+    static const int ignored[] = {SIGPIPE, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2};
+    for (size_t i = 0; i < COUNT_OF(ignored); i++)
+        signal(ignored[i], SIG_IGN);
+    int input = (int)strtol(link->operands[1], NULL, 10);
+    link->input_event = event_new(events, input, EV_READ | EV_PERSIST, on_input, link);
+    struct event *check = event_new(events, -1, EV_PERSIST, on_check, link);
     struct timeval pause = clock_timeval(PARENT_POLL_SECONDS);
-    for (size_t i = 0; i < COUNT_OF(all); i++)
-        event_add(all[i], i == 0 ? &pause : NULL);
+    event_add(link->input_event, NULL);
+    event_add(check, &pause);
     event_base_dispatch(events);
-    for (size_t i = 0; i < COUNT_OF(all); i++)
-        event_free(all[i]);
+    event_free(link->input_event);
+    event_free(check);
     buffer_finish(&link->input);
 }

@@ -1,6 +1,6 @@
 /* gpuwhy.Monitor's other half. It takes lines such as "+1798225935.441 train" for phases, and in
- * the end sends the summary back over the same socket. Standard output is a file, for a line of
- * JSON for each sample. */
+ * the end sends the summary back over the socket on standard input. Standard output is a file, for
+ * a line of JSON for each sample. */
 #include "base/clock.h"
 #include "base/text.h"
 #include "cmd/command.h"
@@ -32,7 +32,7 @@ struct monitor {
     double edge_time; /* of the last sample that a phase asked for */
     bool is_used[GPU_LIMIT + 1], has_used_any;
     double written_bytes;
-    bool drops_samples;
+    bool drops_samples, wants_sample;
 };
 
 /* A sample at the edge of a phase keeps its figures apart from those of the next. */
@@ -49,7 +49,7 @@ static void on_edge(evutil_socket_t unused, short what, void *context)
     (void)unused, (void)what;
     struct monitor *monitor = context;
     monitor->edge_time = clock_wall();
-    if (!monitor->watch.driver_failed && monitor->stages.mark_count > 0)
+    if (!monitor->watch.driver_failed && monitor->wants_sample)
         live_source_refresh(monitor->watch.source, &monitor->watch.wanted);
 }
 
@@ -63,12 +63,12 @@ static void on_line(void *context, char *line)
     char *name = text_safe(rest + 1, strlen(rest + 1));
     stages_mark(&monitor->stages, name, *line == '+', time);
     free(name);
+    monitor->wants_sample = true;
     sample_soon(monitor);
 }
 
-static void on_stop(void *context, bool is_signal)
+static void on_stop(void *context)
 {
-    (void)is_signal;
     struct job_watch *watch = &((struct monitor *)context)->watch;
     struct value ending[HOST_FIELD_COUNT] = {0};
     value_set(&ending[HOST_JOB_SECONDS], fmax(0, clock_wall() - watch->start_time));
@@ -104,8 +104,8 @@ static json_t *encode_sample(struct monitor *monitor, const struct snapshot *sna
 static void observe(void *context, const struct snapshot *snapshot)
 {
     struct monitor *monitor = context;
-    stages_add(&monitor->stages, snapshot);
-    if (monitor->stages.mark_count > 0)
+    monitor->wants_sample = stages_add(&monitor->stages, snapshot);
+    if (monitor->wants_sample)
         sample_soon(monitor);
     if (monitor->drops_samples || snapshot->gpu_count == 0)
         return;
@@ -167,17 +167,16 @@ static int run(const struct options *options)
     struct event_base *events = session_create_event_loop(&error);
     if (events == NULL)
         return output_failure(EXIT_FAILED, &error);
-    signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     pid_t python = (pid_t)strtol(options->operands[0], NULL, 10);
     struct monitor monitor = {
-        .watch = {options, events, python, strtod(options->operands[1], NULL), observe, &monitor}};
+        .watch = {options, events, python, strtod(options->operands[2], NULL), observe, &monitor}};
     monitor.edge = evtimer_new(events, on_edge, &monitor);
     job_watch_start(&monitor.watch);
-    python_link_run(&(struct python_link){python, on_line, on_stop, &monitor}, events);
+    python_link_run(&(struct python_link){options->operands, on_line, on_stop, &monitor}, events);
     job_watch_conclude(&monitor.watch);
     stages_conclude(&monitor.stages, monitor.watch.end_time);
-    bool sent = send_result(&monitor, options->operands[2]);
+    bool sent = send_result(&monitor, options->operands[3]);
     event_free(monitor.edge);
     stages_finish(&monitor.stages);
     job_watch_finish(&monitor.watch);
@@ -187,9 +186,9 @@ static int run(const struct options *options)
 
 const struct command python_monitor_command = {
     .name = "python-monitor",
-    .operands = " PID START_TIME TITLE",
-    .least_operands = 3,
-    .most_operands = 3,
+    .operands = " PID PIPE START_TIME TITLE",
+    .least_operands = 4,
+    .most_operands = 4,
     .is_internal = true,
     .summary = "serve the Python module's Monitor",
     .details = "",

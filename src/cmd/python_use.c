@@ -56,12 +56,9 @@ static bool send_grant(const struct grant *grant)
     return sent;
 }
 
-/* A signal that goes to a whole job, as Slurm's does, need not be the end of Python. */
-static void on_stop(void *context, bool is_signal)
+static void on_stop(void *context)
 {
     struct holder *holder = context;
-    if (is_signal)
-        return;
     job_place_release(&holder->place);
     event_base_loopbreak(holder->events);
 }
@@ -74,7 +71,8 @@ static void hold(struct holder *holder, const struct options *options, pid_t pyt
     struct job_watch watch = {&watched,     holder->events,    python,
                               clock_wall(), job_place_observe, &holder->place};
     job_watch_start(&watch);
-    python_link_run(&(struct python_link){python, NULL, on_stop, holder}, holder->events);
+    python_link_run(&(struct python_link){options->operands, NULL, on_stop, holder},
+                    holder->events);
     job_watch_finish(&watch);
 }
 
@@ -90,7 +88,7 @@ static int run(const struct options *options)
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != python)
         raise(SIGTERM);
-    int status = job_place_take(&holder.place, options, options->operands[1], false);
+    int status = job_place_take(&holder.place, options, options->operands[2], false);
     prctl(PR_SET_PDEATHSIG, 0);
     signal(SIGPIPE, SIG_IGN);
     if (status == EXIT_DONE && send_grant(&holder.place.grant))
@@ -102,9 +100,9 @@ static int run(const struct options *options)
 
 const struct command python_use_command = {
     .name = "python-use",
-    .operands = " PID PROGRAM",
-    .least_operands = 2,
-    .most_operands = 2,
+    .operands = " PID PIPE PROGRAM",
+    .least_operands = 3,
+    .most_operands = 3,
     .is_internal = true,
     .summary = "serve the Python module's use()",
     .details = "",

@@ -28,7 +28,7 @@ const char live_page_script[] =
 static const char style[] =
     "main{max-width:1320px}a{color:var(--blue);text-decoration:none}"
     "header{display:flex;flex-wrap:wrap;justify-content:space-between;align-items:end;gap:0 24px}"
-    "header p{margin-bottom:0}nav{color:var(--soft);font-size:14px}"
+    "time{white-space:nowrap}header p{margin-bottom:0}nav{color:var(--soft);font-size:14px}"
     "nav a,nav b{padding:2px 8px;border-radius:5px}nav b{background:var(--line);color:var(--ink)}"
     ".alarm{border-color:#e0483e;color:var(--ink)}#lost{display:none}.lost #lost{display:block}"
     ".lost>:not(#lost){opacity:.35}"

@@ -15,6 +15,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+_Static_assert(SQLITE_VERSION_NUMBER >= 3024000, "SQLite 3.24 is needed; see docs/install.md");
+
 /* Long enough for a `history add` or a reader's batch to finish. */
 #define PATIENCE_SECONDS 3.0
 #define LOCK_POLL_SECONDS 0.05

@@ -30,9 +30,18 @@ TROUBLES = {
     "shouter": "printf '\\033[2Jboom\\n' >&2; exit 9",
     "deep": """printf '{\\n  "format": 1, "findings": '; yes [ | head -n 9999; exit 0""",
 }
-STATES = (
-    "unreachable denied slow no_gpuwhy failed nonsense nonsense nonsense failed nonsense".split()
-)
+STATES = [
+    "unreachable",
+    "denied",
+    "slow",
+    "no_gpuwhy",
+    "failed",
+    "nonsense",
+    "nonsense",
+    "nonsense",
+    "failed",
+    "nonsense",
+]
 
 
 class Lab:
@@ -264,7 +273,8 @@ def test_through_a_real_sshd_and_the_users_config(machine, lab):
         "SetEnv " + " ".join(f'"{name}={value}"' for name, value in remote.items()) + "\n"
     )
     (folder / "config").write_text(
-        f"Host closed\nPort {closed.getsockname()[1]}\nHost stranger\nIdentityFile {folder}/stranger\n"
+        f"Host closed\nPort {closed.getsockname()[1]}\n"
+        f"Host stranger\nIdentityFile {folder}/stranger\n"
         f"Host * !stranger\nIdentityFile {folder}/user\n"
         f"Host *\nHostName 127.0.0.1\nPort {port}\nIdentitiesOnly yes\nRequestTTY force\n"
         f"UserKnownHostsFile {folder}/known\nStrictHostKeyChecking accept-new\n"

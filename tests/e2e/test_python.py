@@ -285,3 +285,64 @@ def test_use_waits_its_turn_and_leaves_the_queue_when_interrupted(machine, pytho
             eventually(lambda: not waiting())
     machine.simulate("gpu")
     assert script.stdout.read() == "0\n"
+
+
+def test_a_phase_never_gets_the_memory_of_the_next(machine, python):
+    python("""
+        import ctypes
+        cuda, context, memory = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
+        cuda.cuInit(0)
+        cuda.cuCtxCreate_v2(ctypes.byref(context), 0, 0)
+        with gpuwhy.Monitor(interval=60) as m:
+            until(lambda: len(m.samples) >= 4)
+            with m.phase("load"):
+                time.sleep(1)
+            with m.phase("train"):
+                assert cuda.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(30000 << 20)) == 0
+                time.sleep(1)
+                cuda.cuMemFree_v2(memory)
+            time.sleep(0.2)
+        load, train = (m.summary.phases[name].gpus[0] for name in ("load", "train"))
+        assert load.job.gpu_memory_bytes.max == 520 << 20, m.summary
+        assert train.job.gpu_memory_bytes.p50 == 30520 << 20, m.summary
+    """)
+
+
+def test_signals_to_the_whole_job_and_many_threads_leave_it_measuring(machine, python):
+    machine.simulate("gpu", "gpu")
+    python("""
+        import copy, socket
+        from concurrent.futures import ThreadPoolExecutor
+        socket.setdefaulttimeout(5)
+        m = gpuwhy.Monitor(interval=0.02).start()
+        until(lambda: m.samples)
+        for number in (signal.SIGTERM, signal.SIGUSR1):
+            os.kill(children()[0], number)
+        os.environ["CUDA_VISIBLE_DEVICES"] = "1"
+        with m.phase("after"), ThreadPoolExecutor(5) as pool:
+            job = pool.submit(load, "alloc=100", "busy=1")
+            list(pool.map(lambda _: until(lambda: m.samples and job.done()), range(4)))
+        first, second = ThreadPoolExecutor(2).map(lambda _: m.stop(), range(2))
+        assert first is second and first.phases["after"].gpus[0].job.gpu_memory_bytes.max > 0
+        assert {gpu.index for sample in m.samples for gpu in sample.gpus} == {1}
+        m = gpuwhy.Monitor().start()
+        del m
+        assert not children()
+    """)
+
+
+def test_a_failed_second_use_keeps_the_first_gpu(machine, python):
+    machine.simulate("gpu", "gpu")
+    python("""
+        import pickle
+        taken = gpuwhy.use(ids=1)
+        for wish in ({"gpus": 9}, {"memory": "20"}):
+            try:
+                gpuwhy.use(**wish)
+            except (gpuwhy.Error, ValueError):
+                assert os.environ["CUDA_VISIBLE_DEVICES"] == "1"
+            assert [len(gpu.reservations) for gpu in gpuwhy.snapshot().gpus] == [0, 1]
+        assert pickle.loads(pickle.dumps(taken)).gpus[0].index == 1
+        taken.release()
+        assert not gpuwhy.snapshot().gpus[1].reservations
+    """)

@@ -60,6 +60,14 @@ def test_bursts_between_polls_count(machine, origin):
     assert gpu["power_watts"]["max"] > 500
 
 
+def test_work_early_in_a_long_interval_counts(machine):
+    steps = ["alloc=1", "busy=4", "idle=13"]
+    summary, _ = run(machine, GPULOAD, *steps, interval=60, options=["--record", "r.jsonl"])
+    assert summary["gpus"][0]["utilization_percent"]["mean"] == pytest.approx(24, abs=8)
+    recorded = machine.samples("--replay", "r.jsonl", "--watch", "0.01", "--speed", "1000")
+    assert 2 <= len(recorded) <= 5
+
+
 def test_without_rings_or_a_counter_it_polls(machine):
     machine.simulate("gpu rings=N/A energy=N/A util=40 power=200 reasons=0x40")
     summary, _ = run(machine, GPULOAD, "alloc=1", "idle=1")
