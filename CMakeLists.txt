@@ -3,7 +3,7 @@ project(gpuwhy VERSION 0.1.0 LANGUAGES C)
 
 option(GPUWHY_TESTS "Build the simulator, the test programs and the tools" OFF)
 option(GPUWHY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(GPUWHY_FUZZ "Build the fuzzer; needs clang and GPUWHY_SANITIZE" OFF)
+option(GPUWHY_FUZZ "Build the fuzzers; needs clang and GPUWHY_SANITIZE" OFF)
 option(GPUWHY_WERROR "Treat warnings as errors" OFF)
 set(GPUWHY_OLD_GLIBC "" CACHE PATH "A sysroot to build against, for a binary that runs on old machines")
 
@@ -49,8 +49,10 @@ add_subdirectory(packaging)
 
 if(GPUWHY_FUZZ)
   target_compile_options(core PUBLIC -fsanitize=fuzzer-no-link)
-  add_executable(fuzz_readers tests/fuzz/fuzz_readers.c)
-  target_link_libraries(fuzz_readers PRIVATE core -fsanitize=fuzzer)
+  foreach(name fuzz_readers fuzz_fdinfo)
+    add_executable(${name} tests/fuzz/${name}.c)
+    target_link_libraries(${name} PRIVATE core -fsanitize=fuzzer)
+  endforeach()
 endif()
 
 if(GPUWHY_TESTS)

@@ -51,9 +51,11 @@ bench: peers with-tools ## time gpuwhy beside the other monitors, on the simulat
 	@tools/packages.sh bench
 	$(VENV)/bin/python -m bench $(BENCH)
 
-fuzz: ## fuzz the readers of logs and recordings for a minute; needs clang with libFuzzer
+fuzz: ## fuzz the readers of logs, recordings and fdinfo; needs clang with libFuzzer
 	@$(call compile,build/fuzz,-DCMAKE_C_COMPILER=clang -DGPUWHY_SANITIZE=ON -DGPUWHY_FUZZ=ON)
-	@mkdir -p build/fuzz/corpus
+	@mkdir -p build/fuzz/corpus build/fuzz/fdinfo
+	build/fuzz/fuzz_fdinfo -max_total_time=$(or $(SECONDS),60) -max_len=8192 -timeout=5 \
+	    -artifact_prefix=build/fuzz/ build/fuzz/fdinfo tests/fuzz/fdinfo
 	build/fuzz/fuzz_readers -max_total_time=$(or $(SECONDS),60) -max_len=20000 -timeout=5 \
 	    -artifact_prefix=build/fuzz/ build/fuzz/corpus tests/fuzz/seeds tests/fixtures
 

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from . import dashboard, history, jobs, one_shot, queue, serving
+from . import dashboard, drm, history, jobs, one_shot, queue, serving
 
 PARTS = {
     "one-shot": one_shot.run,
@@ -16,6 +16,7 @@ PARTS = {
     "history": history.run,
     "serve": serving.scrapes,
     "hosts": serving.hosts,
+    "drm": drm.run,
 }
 
 

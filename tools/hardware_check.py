@@ -211,6 +211,7 @@ def diagnose_workloads(check: Check, free: list[Any], simulated: bool) -> None:
 
 
 def main() -> int:
+    os.environ["GPUWHY_NVIDIA_ONLY"] = "1"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--out", type=Path, default=Path("build/hardware-check"))

@@ -55,6 +55,7 @@ class Gpu(Record):
     index: int
     uuid: str | None
     name: str | None
+    vendor: str
     state: str
     availability: str
     utilization_percent: float | None

@@ -21,11 +21,19 @@ INHERITANCE = "GPUWHY_USE"
 TELLING_SECONDS = 0.5
 
 
+def assign(variables: dict[str, str | None]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
 class Reservation(Record):
     """GPUs that are held until this process ends. `gpus[0]` is cuda:0."""
 
     gpus: list[TakenGpu]
-    environment: dict[str, str]
+    environment: dict[str, str | None]
     simulated: bool
     _kinds = {"gpus": TakenGpu}
 
@@ -38,7 +46,7 @@ class Reservation(Record):
     def _set_environment(self, options: list[str]) -> None:
         variables = {**self.environment, INHERITANCE: json.dumps([options, self._data])}
         self._environment_before = {name: os.environ.get(name) for name in variables}
-        os.environ.update(variables)
+        assign(variables)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy describes the GPUs, and holds nothing."""
@@ -55,11 +63,7 @@ class Reservation(Record):
         self._companion = None
         for lock in self._locks:
             os.close(lock)
-        for name, value in self._environment_before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        assign(self._environment_before)
 
 
 _latest: tuple[list[str], Reservation] | None = None
@@ -68,6 +72,10 @@ _taking = threading.Lock()
 
 def cuda_is_initialized() -> bool:
     """Whichever framework did it. Neither loads nor starts anything."""
+    for descriptor in os.listdir("/proc/self/fd"):
+        with suppress(OSError):
+            if os.readlink(f"/proc/self/fd/{descriptor}") == "/dev/kfd":  # ROCm's
+                return True
     try:
         cuda = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
     except OSError:

@@ -85,12 +85,13 @@ enum availability availability_of(const struct snapshot *snapshot, const struct 
     if ((instance == NULL && value_is(&gpu->values[GPU_MIG], true)) ||
         value_is(&gpu->values[GPU_COMPUTE_MODE], COMPUTE_PROHIBITED) || is_in_use(gpu, instance))
         return AVAILABILITY_BUSY;
-    if (gpu_answers_with_errors(gpu))
+    if (gpu_answers_with_errors(gpu) || gpu_is_partial(gpu->values, PARTIAL_MEMORY))
         return AVAILABILITY_UNKNOWN;
     const struct value *values = instance != NULL ? instance->values : gpu->values;
     if (value_is(&values[GPU_MEMORY_KIND], MEMORY_SHARED)) {
         /* Here the list is the only evidence, and a container sees only part of it. */
         bool sees_all = value_known(&values[GPU_PROCESS_COUNT]) &&
+                        !gpu_is_partial(values, PARTIAL_PROCESSES) &&
                         !value_is(&snapshot->values[HOST_IN_CONTAINER], true);
         return sees_all ? AVAILABILITY_FREE : AVAILABILITY_UNKNOWN;
     }

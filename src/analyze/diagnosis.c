@@ -20,7 +20,8 @@ enum need {
     THREADS = 32,
     WHOLE_GPU = 64,
     CLOCKS = 128,
-    CLOSE_SAMPLES = 256
+    CLOSE_SAMPLES = 256,
+    NVIDIA = 512
 };
 
 static const struct rule {
@@ -39,7 +40,7 @@ static const struct rule {
     {"memory-nearly-full", rule_memory_nearly_full, MEMORY | WHOLE_GPU},
     {"thread-blocked", rule_thread_blocked, THREADS, BRIEF_SECONDS},
     {"thread-leak", rule_thread_leak, PROCESSES, PROVEN_GROWTH_SECONDS, true},
-    {"suspected-hang", rule_suspected_hang, TIME | LOAD | POWER, BRIEF_SECONDS},
+    {"suspected-hang", rule_suspected_hang, NVIDIA | TIME | LOAD | POWER, BRIEF_SECONDS},
     {"wrong-gpu", rule_wrong_gpu, LOAD | PROCESSES, BRIEF_SECONDS},
     {"idle-holder", rule_idle_holder, LOAD | MEMORY, BRIEF_SECONDS, true},
     {"slowdown", rule_slowdown, .looks_back = true},
@@ -47,7 +48,7 @@ static const struct rule {
     {"reservation-conflict", rule_reservation_conflict, PROCESSES | CLOSE_SAMPLES},
     {"input-bound", rule_input_bound, TIME | LOAD | CLOSE_SAMPLES, BURSTS_SECONDS},
     {"gpu-imbalance", rule_gpu_imbalance, TIME | LOAD | CLOSE_SAMPLES, BRIEF_SECONDS},
-    {"underfilled", rule_underfilled, TIME | LOAD | CLOSE_SAMPLES, BRIEF_SECONDS},
+    {"underfilled", rule_underfilled, NVIDIA | TIME | LOAD | CLOSE_SAMPLES, BRIEF_SECONDS},
 };
 
 bool rules_have_found(const struct findings *findings, const char *rule,
@@ -86,6 +87,8 @@ static bool any_process(const struct gpu_evidence *gpu, bool probed)
 static const char *what_is_lacking(const struct evidence *evidence, const struct gpu_evidence *gpu,
                                    unsigned needs)
 {
+    if ((needs & NVIDIA) && gpu->vendor != VENDOR_NVIDIA)
+        return "its signs are known only for NVIDIA's GPUs";
     if ((needs & TIME) && evidence->untimed)
         return "the log has no times, and --interval was not given";
     if ((needs & CLOSE_SAMPLES) && evidence->coarse_samples == evidence->samples)

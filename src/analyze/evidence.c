@@ -150,6 +150,7 @@ static void add_spinning(struct gpu_evidence *gpu, const struct observation *see
 static void add_gpu(struct gpu_evidence *gpu, struct observation *seen)
 {
     const struct value *values = seen->gpu->values;
+    gpu->vendor = gpu_vendor(seen->gpu);
     if (!value_known(&gpu->name) && value_known(&values[GPU_NAME]))
         value_copy(&gpu->name, &values[GPU_NAME]);
     evidence_add_state(&gpu->faults, seen);

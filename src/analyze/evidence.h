@@ -81,13 +81,15 @@ struct ghost_evidence {
     struct streak streak;
     double bytes;
     long gone_pid;
-    bool is_natural; /* MPS, or memory that Linux manages */
+    bool is_natural;    /* MPS, or memory that Linux manages */
+    bool may_be_hidden; /* its owner, among the processes that we may not inspect */
     struct process_list suspects;
 };
 
 struct gpu_evidence {
     int index;
     struct value name;
+    enum vendor vendor;
     long samples;
     bool is_split, lists_processes, has_load, has_power, has_memory, was_held, is_held;
     enum availability availability;

@@ -122,6 +122,7 @@ static void add_ghost(struct gpu_evidence *gpu, const struct observation *seen)
         ghost->bytes = fmax(ghost->bytes, accounting_unexplained_bytes(now, &now->instances[i]));
     ghost->bytes = ghost->bytes >= ALARMING_OWNERLESS_BYTES ? ghost->bytes : 0;
     ghost->gone_pid = 0;
+    ghost->may_be_hidden = gpu_is_partial(now->values, PARTIAL_PROCESSES);
     ghost->is_natural = value_is(&now->values[GPU_MEMORY_KIND], MEMORY_OS_MANAGED);
     for (size_t i = now->processes.count; i-- > 0;) {
         const struct process *process = &now->processes.items[i];

@@ -8,12 +8,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+size_t numbering_count(const struct snapshot *snapshot)
+{
+    size_t count = snapshot->gpu_count;
+    while (count > 0 && gpu_vendor(&snapshot->gpus[count - 1]) != VENDOR_NVIDIA)
+        count--;
+    return count;
+}
+
 /* CUDA does not count a GPU that it may not open. */
 static struct device numbered(const struct snapshot *snapshot, const char *word)
 {
     char *end;
     long number = strtol(word, &end, 10);
-    for (size_t i = 0; i < snapshot->gpu_count && end != word && number >= 0; i++) {
+    for (size_t i = 0; i < numbering_count(snapshot) && end != word && number >= 0; i++) {
         if (!value_is(&snapshot->gpus[i].values[GPU_STATE], STATE_DENIED) && number-- == 0)
             return (struct device){&snapshot->gpus[i], NULL};
     }
@@ -41,7 +49,8 @@ static struct device named(const struct snapshot *snapshot, const char *word)
     struct device found = {0};
     size_t matches = 0;
     for (size_t i = 0; i < all.count; i++) {
-        if (has_name(all.items[i], word, strcspn(word, ", ")) && matches++ == 0)
+        if (gpu_vendor(all.items[i].gpu) == VENDOR_NVIDIA &&
+            has_name(all.items[i], word, strcspn(word, ", ")) && matches++ == 0)
             found = all.items[i];
     }
     free(all.items);
@@ -90,7 +99,7 @@ static bool slurm_allows(const struct snapshot *snapshot, const char *list, cons
 {
     struct word_list numbers = {0};
     word_list_split(&numbers, list, ",");
-    bool allowed = numbers.count >= snapshot->gpu_count ||
+    bool allowed = numbers.count >= numbering_count(snapshot) ||
                    word_list_has(&numbers, label_printf("%d", gpu_index(gpu)).text);
     word_list_finish(&numbers);
     return allowed;
@@ -116,7 +125,7 @@ bool numbering_may_differ(const struct snapshot *snapshot,
     if (environment->order != NULL && strcmp(environment->order, "PCI_BUS_ID") == 0)
         return false;
     const struct value *first = NULL;
-    for (size_t i = 0; i < snapshot->gpu_count; i++) {
+    for (size_t i = 0; i < numbering_count(snapshot); i++) {
         const struct value *name = &snapshot->gpus[i].values[GPU_NAME];
         if (value_known(name) && first != NULL && !value_equal(first, name))
             return true;
@@ -139,7 +148,7 @@ const char *numbering_hazard(const struct snapshot *snapshot,
                              const struct cuda_environment *environment)
 {
     const char *previous = "";
-    for (size_t i = 0; i < snapshot->gpu_count; i++) {
+    for (size_t i = 0; i < numbering_count(snapshot); i++) {
         const struct gpu *gpu = &snapshot->gpus[i];
         const char *address = value_text_or(&gpu->values[GPU_BUS_ID], "");
         if (!gpu_is_readable(gpu) || gpu_answers_with_errors(gpu))

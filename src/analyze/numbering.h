@@ -10,7 +10,13 @@ struct cuda_environment {
     const char *slurm_job;  /* SLURM_JOB_ID */
     const char *slurm_gpus; /* SLURM_STEP_GPUS or SLURM_JOB_GPUS */
     const char *mps;        /* CUDA_MPS_PIPE_DIRECTORY */
+    const char *rocr;       /* ROCR_VISIBLE_DEVICES */
+    const char *hip;        /* HIP_VISIBLE_DEVICES */
+    const char *level_zero; /* ZE_AFFINITY_MASK */
 };
+
+/* NVIDIA's GPUs, which come first. The rest of this file is about them alone. */
+size_t numbering_count(const struct snapshot *snapshot);
 
 /* The devices that a value of CUDA_VISIBLE_DEVICES selects, in its order, with numbers read as
  * nvidia-smi's. `rest` is set to the entry at which CUDA stops reading, or to NULL. */

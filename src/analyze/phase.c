@@ -31,7 +31,10 @@ enum phase phase_now(const struct gpu_evidence *gpu)
             ? gpu->availability == AVAILABILITY_FREE
             : !gpu->is_held && !(mean_of(gpu->recent[GAUGE_LOAD]) >= WORKING_PERCENT))
         return PHASE_FREE;
-    return phase_of(gpu->recent);
+    /* An idle GPU whose users cannot all be seen need not be loaded at all. */
+    enum phase phase = phase_of(gpu->recent);
+    bool may_be_empty = gpu->vendor != VENDOR_NVIDIA && gpu->availability == AVAILABILITY_UNKNOWN;
+    return phase == PHASE_WAITING && may_be_empty ? PHASE_UNKNOWN : phase;
 }
 
 enum phase phase_overall(const struct evidence *evidence, const struct gpu_evidence *gpu)

@@ -214,7 +214,8 @@ static void keep_the_jobs_gpus(struct summary *summary)
     size_t kept = 0;
     for (size_t i = 0; i < summary->gpu_count; i++) {
         struct gpu_summary gpu = summary->gpus[i];
-        bool never_read = gpu.samples == 0;
+        bool slept = gpu.asleep_samples == gpu.unreadable_samples;
+        bool never_read = gpu.samples == 0 && !(matched && slept);
         /* A job that came and went between two polls still shows in the driver's own samples. */
         bool worked_alone = !gpu.shared && gpu.used_driver_samples &&
                             gpu.distributions[MEASURE_UTILIZATION].peak > 0;

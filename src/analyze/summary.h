@@ -32,10 +32,11 @@ struct gpu_summary {
     int index;
     struct value name, uuid;
     double memory_total_bytes, power_limit_watts; /* 0 if unknown */
-    long samples, unreadable_samples;
+    long samples, unreadable_samples, asleep_samples;
     struct distribution distributions[MEASURE_COUNT];
     struct timeline timelines[MEASURE_COUNT];
     bool used_driver_samples;
+    bool is_partial;  /* its utilisation and memory left out processes that we may not inspect */
     enum phase phase; /* once concluded */
 
     double counted_joules, integrated_joules, last_counter;

@@ -171,11 +171,13 @@ bool summary_gpu_add(struct gpu_summary *summary, const struct gpu *gpu,
         value_copy(&summary->uuid, &values[GPU_UUID]);
     if (!gpu_is_readable(gpu) || value_or(&values[GPU_AGE], 0) > 0) {
         summary->unreadable_samples++;
+        summary->asleep_samples += value_is(&values[GPU_STATE], STATE_ASLEEP);
         summary->last_counter = NAN;
         summary->accounted_to_the_end = false;
         return false;
     }
     summary->samples++;
+    summary->is_partial |= gpu_is_partial(values, PARTIAL_UTILIZATION);
     summary->memory_total_bytes = value_or(&values[GPU_MEMORY_TOTAL], summary->memory_total_bytes);
     summary->power_limit_watts = value_or(&values[GPU_POWER_LIMIT], summary->power_limit_watts);
     add_device(summary, values, moment);

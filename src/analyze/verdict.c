@@ -1,10 +1,12 @@
 #include "analyze/verdict.h"
 
 #include "analyze/availability.h"
+#include "analyze/runtimes.h"
 #include "model/accounting.h"
 
 #include <ctype.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A job's wrapper reports every few seconds. One that has not may have let go of its memory. */
@@ -33,7 +35,8 @@ static bool is_any_model(struct device device, const char *list)
     word_list_split(&models, list, ",");
     bool found = false;
     for (size_t i = 0; i < models.count && !found; i++)
-        found = is_model(value_text_or(&device_values(device)[GPU_NAME], ""), models.items[i]);
+        found = strcasecmp(models.items[i], gpu_vendor_name(device.gpu)) == 0 ||
+                is_model(value_text_or(&device_values(device)[GPU_NAME], ""), models.items[i]);
     word_list_finish(&models);
     return found;
 }
@@ -49,14 +52,57 @@ double verdict_capacity_bytes(const struct snapshot *snapshot, struct device dev
            value_or(&values[GPU_MEMORY_RESERVED], 0);
 }
 
+static bool is_integrated_unasked(const struct gpu *gpu, const struct wish *wish)
+{
+    return value_is(&gpu->values[GPU_INTEGRATED], true) && wish->selection->gpus.count == 0;
+}
+
+/* That of the first GPU that is asked for, whether it is free or not: a job for CUDA must wait, and
+ * not be given a free Radeon. */
+static enum vendor vendor_of(const struct snapshot *snapshot, const struct wish *wish)
+{
+    struct device_list all = device_list_of(snapshot);
+    enum vendor vendor = VENDOR_NVIDIA;
+    for (size_t i = all.count; i-- > 0;) {
+        struct device device = all.items[i];
+        if (selection_includes_device(wish->selection, snapshot, device) &&
+            (wish->models == NULL || is_any_model(device, wish->models)) &&
+            !is_integrated_unasked(device.gpu, wish))
+            vendor = gpu_vendor(device.gpu);
+    }
+    free(all.items);
+    return vendor;
+}
+
+static enum verdict judge_access(const struct snapshot *snapshot, struct device device,
+                                 const struct wish *wish)
+{
+    const struct gpu *gpu = device.gpu;
+    const char *variable;
+    if (gpu_vendor(gpu) == VENDOR_NVIDIA)
+        return numbering_allows(snapshot, &wish->environment, device) ? VERDICT_USABLE
+                                                                      : VERDICT_OUTSIDE;
+    if (is_integrated_unasked(gpu, wish))
+        return VERDICT_INTEGRATED;
+    if (wish->models != NULL && !is_any_model(device, wish->models))
+        return VERDICT_OTHER_MODEL;
+    if (gpu_vendor(gpu) != vendor_of(snapshot, wish))
+        return VERDICT_OTHER_VENDOR;
+    if (!value_known(&gpu->values[GPU_RUNTIME_ID]))
+        return gpu_is_readable(gpu) ? VERDICT_NO_RUNTIME : VERDICT_UNREADABLE;
+    return runtimes_allow(snapshot, &wish->environment, gpu, &variable) ? VERDICT_USABLE
+                                                                        : VERDICT_OUTSIDE;
+}
+
 enum verdict verdict_at_best(const struct snapshot *snapshot, struct device device,
                              const struct request *request, const struct wish *wish)
 {
     const struct value *values = device_values(device);
     if (!selection_includes_device(wish->selection, snapshot, device))
         return VERDICT_NOT_ASKED_FOR;
-    if (!numbering_allows(snapshot, &wish->environment, device))
-        return VERDICT_OUTSIDE;
+    enum verdict access = judge_access(snapshot, device, wish);
+    if (access != VERDICT_USABLE)
+        return access;
     bool may_recover = value_is(&values[GPU_STATE], STATE_UNRESPONSIVE);
     if (*device_uuid(device) == '\0' || (!gpu_is_readable(device.gpu) && !may_recover))
         return VERDICT_UNREADABLE;

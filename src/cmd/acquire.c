@@ -272,7 +272,8 @@ static void sample(struct waiter *waiter)
     /* Every GPU is read, because the others decide how CUDA numbers ours. */
     static const struct selection everything;
     struct sampler_options options = {waiter->wanted, &everything,
-                                      waiter->grant->options->timeout_seconds, .wake = true};
+                                      waiter->grant->options->timeout_seconds,
+                                      .wake = WAKE_IF_NEEDED};
     waiter->source =
         live_source_create(waiter->events, options, 0,
                            (struct source_listener){on_snapshot, on_source_end, on_notice, waiter});

@@ -232,7 +232,8 @@ static int run(int argc, char **argv)
 {
     struct gpustat self = {.options = options_usual(), .view.name_width = -1};
     self.options.given = TAKES(WAKE);
-    self.session = (struct session){.options = &self.options, .show = show, .context = &self};
+    self.session = (struct session){
+        .options = &self.options, .show = show, .context = &self, .nvidia_only = true};
     struct buffer answer = {0};
     struct error error;
     int status;

@@ -173,8 +173,35 @@ static void warn_of_order(const struct grant *grant, bool prints_bare_indices)
         grant_warn_of_bare_numbers();
 }
 
+enum vendor grant_vendor(const struct grant *grant)
+{
+    return gpu_vendor(grant->choice.taken.items[0].gpu);
+}
+
+/* ROCm takes a card's own UUID too. Level Zero has only numbers. */
+static void add_runtime_ids(const struct grant *grant, bool sets_order, struct buffer *out)
+{
+    for (size_t i = 0; i < grant->choice.taken.count; i++) {
+        struct device device = grant->choice.taken.items[i];
+        const char *id = value_text_or(&device.gpu->values[GPU_RUNTIME_ID], "");
+        bool by_uuid = GIVEN(grant->options, UUID) && strchr(id, ',') == NULL &&
+                       !text_starts_with(device_uuid(device), SLOT_UUID_PREFIX);
+        buffer_printf(out, "%s%s", i > 0 ? "," : "", by_uuid ? device_uuid(device) : id);
+    }
+    if (GIVEN(grant->options, EXPLAIN))
+        grant_explain(grant, "chose ", "");
+    if (!sets_order)
+        output_message(grant_vendor(grant) == VENDOR_AMD
+                           ? "these ids are for ROCR_VISIBLE_DEVICES; --export sets it"
+                           : "these ids are for ZE_AFFINITY_MASK; --export sets it");
+}
+
 void grant_add_ids(const struct grant *grant, bool sets_order, struct buffer *out)
 {
+    if (grant_vendor(grant) != VENDOR_NVIDIA) {
+        add_runtime_ids(grant, sets_order, out);
+        return;
+    }
     const char *hazard = numbering_hazard(&grant->snapshot, &grant->wish.environment);
     bool by_uuid = hazard != NULL || GIVEN(grant->options, UUID);
     for (size_t i = 0; i < grant->choice.taken.count; i++) {
@@ -207,10 +234,14 @@ static json_t *encode(const struct grant *grant, const char *ids)
                       "uuid", device_uuid(device), "name", value_text_or(&values[GPU_NAME], NULL)));
     }
     const struct value *end = &grant->request.terms.values[RESERVATION_END_TIME];
-    return json_pack("{si sb so s{ss ss} sb ss*}", "format", JSON_FORMAT, "simulated",
-                     is_simulated(grant), "gpus", gpus, "environment", "CUDA_VISIBLE_DEVICES", ids,
-                     "CUDA_DEVICE_ORDER", "PCI_BUS_ID", "numbers_need_order",
-                     isdigit((unsigned char)*ids) &&
+    json_t *environment = json_object();
+    struct assignments set = runtimes_assignments(grant_vendor(grant), ids);
+    for (size_t i = 0; i < set.count; i++)
+        json_object_set_new(environment, set.items[i].name, json_pack("s?", set.items[i].value));
+    return json_pack("{si sb so so sb ss*}", "format", JSON_FORMAT, "simulated",
+                     is_simulated(grant), "gpus", gpus, "environment", environment,
+                     "numbers_need_order",
+                     grant_vendor(grant) == VENDOR_NVIDIA && isdigit((unsigned char)*ids) &&
                          numbering_may_differ(&grant->snapshot, &grant->wish.environment),
                      "end_time", value_known(end) ? clock_format(end->number).text : NULL);
 }
@@ -225,14 +256,19 @@ json_t *grant_json(const struct grant *grant)
 }
 
 /* A recording's UUIDs are anyone's text, and the output goes to eval. */
-static void add_assignments(struct buffer *out, const struct buffer *ids)
+void grant_add_export(struct buffer *out, struct assignment assignment)
 {
-    static const char harmless[] = "0123456789abcdefABCDEFGPUMI-,/";
-    buffer_add(out, "export CUDA_DEVICE_ORDER=PCI_BUS_ID\nexport CUDA_VISIBLE_DEVICES=");
-    for (size_t i = 0; i < ids->length; i++)
-        buffer_printf(out, "%s%c", strchr(harmless, ids->data[i]) != NULL ? "" : "\\",
-                      ids->data[i]);
+    buffer_printf(out, assignment.value != NULL ? "export %s=" : "unset %s", assignment.name);
+    for (const char *at = assignment.value; at != NULL && *at != '\0'; at++)
+        buffer_printf(out, "%s%c",
+                      isalnum((unsigned char)*at) || strchr("_-,/", *at) != NULL ? "" : "\\", *at);
     buffer_add(out, "\n");
+}
+
+static void add_assignments(struct buffer *out, struct assignments set)
+{
+    for (size_t i = 0; i < set.count; i++)
+        grant_add_export(out, set.items[i]);
 }
 
 int grant_print(const struct grant *grant)
@@ -243,7 +279,7 @@ int grant_print(const struct grant *grant)
     if (GIVEN(options, JSON))
         json_append_line(&out, encode(grant, ids.data), true);
     else if (GIVEN(options, EXPORT))
-        add_assignments(&out, &ids);
+        add_assignments(&out, runtimes_assignments(grant_vendor(grant), ids.data));
     else
         buffer_printf(&out, "%s\n", ids.data);
     if (is_simulated(grant) && !GIVEN(options, JSON) && !GIVEN(options, EXPLAIN))

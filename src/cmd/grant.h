@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/choice.h"
+#include "analyze/runtimes.h"
 #include "cmd/options.h"
 #include "lease/claim.h"
 #include "lease/sheet.h"
@@ -46,11 +47,15 @@ bool grant_is_possible(const struct grant *grant);
 void grant_explain(const struct grant *grant, const char *lead, const char *ending);
 void grant_tell_refusal(const struct grant *grant, bool waited);
 
-/* Appends the value for CUDA_VISIBLE_DEVICES, and tells what the user must know about it. With
- * `sets_order`, CUDA_DEVICE_ORDER is set along with it. */
+/* Of the GPUs that are taken. */
+enum vendor grant_vendor(const struct grant *grant);
+/* Appends the value for CUDA_VISIBLE_DEVICES or its like, and tells what the user must know about
+ * it. With `sets_order`, CUDA_DEVICE_ORDER is set along with it. */
 void grant_add_ids(const struct grant *grant, bool sets_order, struct buffer *out);
 
 void grant_warn_of_bare_numbers(void);
+/* Appends the shell's line for one assignment. */
+void grant_add_export(struct buffer *out, struct assignment assignment);
 
 /* What --json prints. The caller releases it. */
 json_t *grant_json(const struct grant *grant);

@@ -23,16 +23,28 @@ static bool is_made_of(const char *text, const char *characters)
     return text != NULL && *text != '\0' && text[strspn(text, characters)] == '\0';
 }
 
+static bool is_any(const char *name, const char *const *names)
+{
+    while (*names != NULL && strcmp(name, *names) != 0)
+        names++;
+    return *names != NULL;
+}
+
 /* The output goes to eval, so only variables that choose GPUs pass, with values that are ids. */
 static const char *ids_of(const struct remote *remote)
 {
+    static const char *const choosing[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
+                                           "HIP_VISIBLE_DEVICES",  "GPU_DEVICE_ORDINAL",
+                                           "ZE_AFFINITY_MASK",     NULL};
+    static const char *const ordering[] = {"CUDA_DEVICE_ORDER", "ZE_ENABLE_PCI_ID_DEVICE_ORDER",
+                                           NULL};
     const char *name, *ids = NULL;
     json_t *value, *environment = json_object_get(remote->answer, "environment");
     json_object_foreach (environment, name, value) {
-        const char *ending = strchr(name, '_');
-        bool has_ids = ending != NULL && strcmp(ending, "_VISIBLE_DEVICES") == 0;
-        if ((!has_ids && strcmp(name, "CUDA_DEVICE_ORDER") != 0) ||
-            !is_made_of(json_string_value(value), "0123456789abcdefABCDEFGIMPSU_-,/"))
+        bool has_ids = is_any(name, choosing);
+        if ((!has_ids && !is_any(name, ordering)) ||
+            !(json_is_null(value) ||
+              is_made_of(json_string_value(value), "0123456789abcdefABCDEFGIMPSU_-,/")))
             return NULL;
         ids = has_ids && ids == NULL ? json_string_value(value) : ids;
     }
@@ -118,7 +130,7 @@ static void print_choice(struct hosts_pick *pick)
     } else if (GIVEN(options, EXPORT)) {
         buffer_printf(&out, "export GPUWHY_HOST=%s\n", chosen->name);
         json_object_foreach (environment, name, value)
-            buffer_printf(&out, "export %s=%s\n", name, json_string_value(value));
+            grant_add_export(&out, (struct assignment){name, json_string_value(value)});
     } else {
         buffer_printf(&out, "%s %s\n", chosen->name, ids_of(chosen));
         if (json_is_true(json_object_get(chosen->answer, "numbers_need_order")))

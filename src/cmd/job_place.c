@@ -35,8 +35,13 @@ static void set_environment(const struct grant *grant)
 {
     struct buffer value = {0};
     grant_add_ids(grant, true, &value);
-    setenv("CUDA_VISIBLE_DEVICES", value.data, true);
-    setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", true);
+    struct assignments set = runtimes_assignments(grant_vendor(grant), value.data);
+    for (const struct assignment *it = set.items; it < set.items + set.count; it++) {
+        if (it->value != NULL)
+            setenv(it->name, it->value, true);
+        else
+            unsetenv(it->name);
+    }
     buffer_truncate(&value, 0);
     for (size_t i = 0; i < grant->request.within.count; i++)
         buffer_printf(&value, "%s,", grant->request.within.items[i]);
@@ -51,7 +56,8 @@ static void tell_numbering(const struct grant *grant)
     struct device_list taken = grant->choice.taken;
     for (size_t i = 0; i < taken.count; i++) {
         const struct value *name = &device_values(taken.items[i])[GPU_NAME];
-        buffer_printf(&text, "%scuda:%zu is GPU %s", i > 0 ? ", " : "", i,
+        buffer_printf(&text, "%s%s:%zu is GPU %s", i > 0 ? ", " : "",
+                      grant_vendor(grant) == VENDOR_INTEL ? "xpu" : "cuda", i,
                       device_number(taken.items[i]).text);
         if (i + 1 == taken.count ||
             !value_equal(name, &device_values(taken.items[i + 1])[GPU_NAME]))

@@ -137,7 +137,8 @@ static struct source *open_source(struct session *session)
         struct sampler_options sampling = {.wanted = session->wanted,
                                            .selection = &options->selection,
                                            .timeout_seconds = options->timeout_seconds,
-                                           .wake = GIVEN(options, WAKE)};
+                                           .wake = GIVEN(options, WAKE) ? WAKE_ALWAYS : WAKE_NEVER,
+                                           .nvidia_only = session->nvidia_only};
         double interval = session->continuous ? options->interval_seconds : 0;
         return live_source_create(session->events, sampling, interval, listener);
     }

@@ -13,7 +13,7 @@ struct session {
     /* The command sets these and leaves the rest zero. */
     const struct options *options;
     struct field_set wanted;
-    bool continuous;
+    bool continuous, nvidia_only;
     double usual_speed; /* of a replay, without --speed */
     /* Gets each snapshot, derived and filtered. A failure ends the session. */
     bool (*show)(void *context, struct snapshot *snapshot, struct error *error);

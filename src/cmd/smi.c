@@ -334,7 +334,8 @@ static int run(int argc, char **argv)
 {
     struct smi smi = {.options = options_usual()};
     smi.options.given = TAKES(WAKE);
-    smi.session = (struct session){.options = &smi.options, .show = show, .context = &smi};
+    smi.session = (struct session){
+        .options = &smi.options, .show = show, .context = &smi, .nvidia_only = true};
     int status = smi_arguments_parse(&smi.arguments, argc, argv);
     const char *const *values = smi.arguments.values;
     struct buffer help = {0};

@@ -27,7 +27,6 @@ void gpu_slots_reset(struct gpu_slots *slots, size_t count)
         struct gpu_slot *slot = &slots->items[i];
         slot->pending = slot->awaited = false;
         value_set(&slot->latest.values[GPU_INDEX], (double)i);
-        value_set(&slot->latest.values[GPU_VENDOR], VENDOR_NVIDIA);
     }
 }
 

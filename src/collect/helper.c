@@ -110,8 +110,9 @@ static void dispatch(struct helper *helper, enum message_kind kind, struct wire 
 {
     if (kind == REQUEST_START) {
         post(helper, LANE_DRIVER, helper_start_driver, body->next, body->remaining);
-        wire_get_count(body, 1);
-        if (wire_get_count(body, 1))
+        struct start_request asked;
+        wire_get_bytes(body, &asked, sizeof asked);
+        if (asked.wants_user_names)
             post(helper, LANE_PROCESSES, helper_prepare_processes, "", 0);
     } else if (kind == REQUEST_PROCESSES) {
         post(helper, LANE_PROCESSES, helper_read_processes, body->next, body->remaining);
@@ -133,7 +134,7 @@ static void wind_down(struct helper *helper, double timeout_seconds)
             all_idle = false;
         }
     }
-    if (!all_idle || !helper->state.driver_started)
+    if (!all_idle || !helper->state.nvidia.is_started)
         return;
     post(helper, LANE_DRIVER, helper_stop_driver, "", 0);
     lane_await(&helper->lanes[LANE_DRIVER], SHUTDOWN_SECONDS);

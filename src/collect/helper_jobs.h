@@ -3,7 +3,7 @@
 
 #include "collect/lane.h"
 #include "collect/machine.h"
-#include "collect/nvml_device.h"
+#include "collect/nvml_backend.h"
 #include "collect/protocol.h"
 
 /* A GPU's lane has the GPU's index as its number. */
@@ -13,18 +13,25 @@ enum {
     LANE_COUNT
 };
 
+/* Which back end reads a GPU. */
+struct route {
+    const struct backend *backend;
+    void *state;
+    size_t position;
+    bool was_read;
+};
+
 /* Every lane's context. Set the socket and the lock, and leave the rest zero. */
 struct helper_state {
     int socket;
     pthread_mutex_t send_lock;
 
     /* Written by the start job, before any other is asked for. */
-    struct nvml_library library;
-    bool driver_started;
-    bool driver_translates_pids;
+    struct nvml_backend nvidia;
+    struct route routes[GPU_LIMIT];
+    size_t route_count;
 
     /* Each belongs to one lane. */
-    struct nvml_device *devices[GPU_LIMIT];
     struct process_table *processes;
     struct suspects *suspects;
     struct machine_load load;
@@ -38,4 +45,6 @@ void helper_prepare_processes(struct lane *lane, const struct buffer *request);
 void helper_read_processes(struct lane *lane, const struct buffer *request);
 void helper_stop_driver(struct lane *lane, const struct buffer *request);
 
+/* Sends and releases the message. If gpuwhy is gone, the main thread notices. */
+void helper_reply(struct helper_state *state, struct buffer *message);
 void helper_send_failure(struct helper_state *state, const char *message);

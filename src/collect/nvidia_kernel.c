@@ -13,6 +13,9 @@
 
 /* sysfs writes a PCI domain with 4 digits in lower case, and NVML with 8 in upper case. */
 static const char domain_padding[] = "0000";
+enum {
+    DISPLAY_CLASS = 3
+};
 
 struct label nvidia_kernel_version(void)
 {
@@ -33,22 +36,50 @@ static int is_pci_address(const struct dirent *entry)
     return strchr(entry->d_name, ':') != NULL;
 }
 
-void nvidia_kernel_list_gpus(struct snapshot *inventory)
+struct label nvidia_kernel_bus_id(const char *address)
+{
+    bool is_short = strcspn(address, ":") == strlen(domain_padding);
+    struct label bus_id = label_printf("%s%s", is_short ? domain_padding : "", address);
+    for (char *letter = bus_id.text; *letter != '\0'; letter++)
+        *letter = (char)toupper((unsigned char)*letter);
+    return bus_id;
+}
+
+static void list(struct snapshot *inventory, const char *folder,
+                 int (*accepts)(const struct dirent *))
 {
     struct dirent **entries = NULL;
-    struct path path = sysroot_path("/proc/driver/nvidia/gpus");
-    int count = scandir(path.text, &entries, is_pci_address, alphasort);
+    int count = scandir(sysroot_path("%s", folder).text, &entries, accepts, alphasort);
     for (int i = 0; i < count; i++) {
-        struct label bus_id = label_printf("%s%s", domain_padding, entries[i]->d_name);
-        for (char *letter = bus_id.text; *letter != '\0'; letter++)
-            *letter = (char)toupper((unsigned char)*letter);
         struct gpu *gpu = snapshot_add_gpu(inventory);
         value_set(&gpu->values[GPU_INDEX], i);
-        value_set(&gpu->values[GPU_VENDOR], VENDOR_NVIDIA);
-        value_set_text(&gpu->values[GPU_BUS_ID], bus_id.text);
+        gpu_set_nvidia(gpu->values);
+        value_set_text(&gpu->values[GPU_BUS_ID], nvidia_kernel_bus_id(entries[i]->d_name).text);
         free(entries[i]);
     }
     free(entries);
+}
+
+void nvidia_kernel_list_gpus(struct snapshot *inventory)
+{
+    list(inventory, "/proc/driver/nvidia/gpus", is_pci_address);
+}
+
+static int is_driverless_card(const struct dirent *entry)
+{
+    struct buffer file = {0};
+    sysroot_read(&file, "/sys/bus/pci/devices/%s/uevent", entry->d_name);
+    const char *text = buffer_text(&file), *class = keyed_line(text, "PCI_CLASS=");
+    bool is_display = class != NULL && strtoul(class, NULL, 16) >> 16 == DISPLAY_CLASS;
+    bool found = is_display && keyed_line(text, "PCI_ID=10DE:") != NULL &&
+                 keyed_line(text, "DRIVER=") == NULL;
+    buffer_finish(&file);
+    return found;
+}
+
+void nvidia_kernel_list_driverless(struct snapshot *inventory)
+{
+    list(inventory, "/sys/bus/pci/devices", is_driverless_card);
 }
 
 static struct label kernel_address(const char *bus_id)

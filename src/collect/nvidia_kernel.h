@@ -10,6 +10,12 @@ struct label nvidia_kernel_version(void);
 /* Adds the module's GPUs in PCI order, with only an index, a vendor and a bus id. Wakes none. */
 void nvidia_kernel_list_gpus(struct snapshot *inventory);
 
+/* The same for NVIDIA's cards that no driver has taken. */
+void nvidia_kernel_list_driverless(struct snapshot *inventory);
+
+/* A PCI address of sysfs, as NVML writes it. */
+struct label nvidia_kernel_bus_id(const char *address);
+
 /* Whether runtime power management has suspended every listed GPU. Wakes none. */
 bool nvidia_kernel_all_asleep(const struct snapshot *inventory);
 

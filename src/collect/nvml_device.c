@@ -38,7 +38,7 @@ struct nvml_device {
 static void set_constants(struct gpu *gpu, int index)
 {
     value_set(&gpu->values[GPU_INDEX], index);
-    value_set(&gpu->values[GPU_VENDOR], VENDOR_NVIDIA);
+    gpu_set_nvidia(gpu->values);
     value_set_missing(&gpu->values[GPU_GPU_INSTANCE], VALUE_NOT_APPLICABLE);
     value_set_missing(&gpu->values[GPU_COMPUTE_INSTANCE], VALUE_NOT_APPLICABLE);
 }

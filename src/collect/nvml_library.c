@@ -96,7 +96,8 @@ bool nvml_library_start(struct nvml_library *library, struct value *host, struct
         return FAIL(error, "the driver reports %u GPUs, and gpuwhy handles up to %d",
                     library->gpu_count, GPU_LIMIT);
     describe_driver(library, host);
-    value_set(&host[HOST_SIMULATED], dlsym(handle, simulator_mark) != NULL);
+    if (dlsym(handle, simulator_mark) != NULL)
+        value_set(&host[HOST_SIMULATED], true);
     return true;
 }
 

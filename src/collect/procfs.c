@@ -190,7 +190,8 @@ void procfs_read_argument_lengths(long pid, struct value *lengths)
 static void note_device(const char *target, struct open_devices *devices)
 {
     static const char prefix[] = "/dev/nvidia";
-    if (!text_starts_with(target, prefix) && strcmp(target, "/dev/dxg") != 0)
+    if (!text_starts_with(target, prefix) && !text_starts_with(target, "/dev/dri/") &&
+        strcmp(target, "/dev/dxg") != 0)
         return;
     devices->any = true;
     long minor;

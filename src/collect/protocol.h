@@ -2,16 +2,23 @@
  * encoding. A request is not repeated until its answer has come. */
 #pragma once
 
+#include "collect/backend.h"
 #include "model/wire.h"
+
+struct start_request {
+    enum wake wake;
+    bool wants_user_names, nvidia_only;
+    bool nvidia_has_failed; /* an earlier helper hung or crashed as it started that driver */
+};
 
 enum message_kind {
     /* To the helper. */
-    REQUEST_START,     /* whether to wake sleeping GPUs, whether user names will be wanted */
+    REQUEST_START,     /* a start_request */
     REQUEST_GPUS,      /* field set, indices */
     REQUEST_PROCESSES, /* job pid, field set, PIDs in rising order, minors to find suspects for */
     /* From the helper. */
-    REPLY_STARTING,  /* how many GPUs the kernel has; the answer follows */
-    REPLY_STARTED,   /* host row, number of GPUs */
+    REPLY_STARTING,  /* NVIDIA's GPUs in the kernel, whether there are others; the answer follows */
+    REPLY_STARTED,   /* host row, each GPU's vendor, a notice */
     REPLY_ASLEEP,    /* host row, GPUs; the driver was left alone */
     REPLY_FAILED,    /* message */
     REPLY_IDENTITY,  /* GPU; the answer follows */

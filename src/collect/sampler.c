@@ -38,7 +38,7 @@ struct sampler {
     struct gpu_slots slots;
     bool driver_started;
     double cold_start_seconds; /* what the start may still take after the usual timeout */
-    bool may_be_cold;
+    bool may_be_cold, has_other_vendors, nvidia_has_failed;
     double driver_retry_at;
     bool has_delivered;
     bool processes_pending;
@@ -194,8 +194,12 @@ static void start_driver(struct sampler *sampler)
     }
     struct buffer request = {0};
     message_begin(&request, REQUEST_START);
-    wire_put_count(&request, sampler->options.wake);
-    wire_put_count(&request, sampler->options.wanted.process[PROCESS_USER]);
+    const struct sampler_options *options = &sampler->options;
+    const char *only = getenv("GPUWHY_NVIDIA_ONLY");
+    struct start_request asked = {options->wake, options->wanted.process[PROCESS_USER],
+                                  options->nvidia_only || (only != NULL && strcmp(only, "1") == 0),
+                                  sampler->nvidia_has_failed};
+    buffer_append(&request, &asked, sizeof asked);
     helper_link_send(&sampler->link, &request);
     sampler->cold_start_seconds = 0;
     enter(sampler, STEP_STARTING, sampler->options.timeout_seconds);
@@ -224,12 +228,20 @@ static bool on_started(struct sampler *sampler, struct wire *body, bool asleep)
 {
     wire_get_row(body, &host_table, sampler->host);
     gpu_slots_reset(&sampler->slots, wire_get_count(body, GPU_LIMIT));
-    for (size_t i = 0; asleep && i < sampler->slots.count; i++) {
-        gpu_finish(&sampler->slots.items[i].latest);
-        wire_get_gpu(body, &sampler->slots.items[i].latest);
+    for (size_t i = 0; i < sampler->slots.count; i++) {
+        struct gpu *gpu = &sampler->slots.items[i].latest;
+        if (asleep) {
+            gpu_finish(gpu);
+            wire_get_gpu(body, gpu);
+        } else {
+            value_set(&gpu->values[GPU_VENDOR], (double)wire_get_count(body, VENDOR_INTEL));
+        }
     }
+    const char *notice = asleep ? "" : wire_get_text(body);
     if (body->failed)
         return false;
+    if (*notice != '\0')
+        sampler->listener.on_notice(sampler->listener.context, notice);
     sampler->driver_started = !asleep;
     if (asleep)
         read_processes(sampler);
@@ -292,10 +304,11 @@ static bool on_message(void *context, enum message_kind kind, struct wire *body)
     struct error error;
     switch (kind) {
     case REPLY_STARTING:
-        sampler->may_be_cold = true;
         sampler->cold_start_seconds =
             fmin(LONGEST_COLD_START_SECONDS,
                  COLD_START_SECONDS_PER_GPU * (double)wire_get_count(body, GPU_LIMIT));
+        sampler->may_be_cold = sampler->cold_start_seconds > 0;
+        sampler->has_other_vendors = wire_get_count(body, 1);
         return true;
     case REPLY_STARTED:
     case REPLY_ASLEEP:
@@ -314,9 +327,21 @@ static bool on_message(void *context, enum message_kind kind, struct wire *body)
     }
 }
 
+static bool go_on_without_nvidia(struct sampler *sampler)
+{
+    if (!sampler->has_other_vendors || sampler->nvidia_has_failed)
+        return false;
+    sampler->nvidia_has_failed = true;
+    forget_helper(sampler);
+    start_driver(sampler);
+    return true;
+}
+
 static void on_death(void *context, struct helper_crash crash)
 {
     struct sampler *sampler = context;
+    if (sampler->step == STEP_STARTING && go_on_without_nvidia(sampler))
+        return;
     forget_helper(sampler);
     struct error error;
     if (crash.signal_number != 0)
@@ -354,6 +379,8 @@ static void on_start_overdue(struct sampler *sampler)
         sampler->cold_start_seconds = 0;
         return;
     }
+    if (go_on_without_nvidia(sampler))
+        return;
     struct error error;
     error_format(&error, "the NVIDIA driver is unresponsive: it did not start in time\n"
                          "If it is only slow, give --timeout more seconds. Otherwise look for Xid\n"

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "collect/backend.h"
 #include "model/selection.h"
 
 #include <event2/event.h>
@@ -14,7 +15,8 @@ struct sampler_options {
     double timeout_seconds;            /* until a GPU is unresponsive */
     double patience_seconds;           /* until a later sample goes on without a GPU */
     long job_pid;                      /* it and its descendants are marked as the job; or 0 */
-    bool wake;                         /* read GPUs that are asleep */
+    enum wake wake;
+    bool nvidia_only; /* GPUWHY_NVIDIA_ONLY does the same */
 };
 
 struct sampler_listener {

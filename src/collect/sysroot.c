@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
@@ -62,6 +63,24 @@ bool sysroot_read(struct buffer *contents, const char *format, ...)
     close(descriptor);
     errno = cause;
     return length >= 0;
+}
+
+void sysroot_list(struct word_list *names, const char *prefix, const char *format, ...)
+{
+    struct path path;
+    va_list arguments;
+    va_start(arguments, format);
+    build(&path, format, arguments);
+    va_end(arguments);
+
+    struct dirent **entries = NULL;
+    int count = scandir(path.text, &entries, NULL, versionsort);
+    for (int i = 0; i < count; i++) {
+        if (*entries[i]->d_name != '.' && text_starts_with(entries[i]->d_name, prefix))
+            word_list_add(names, entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
 }
 
 bool sysroot_exists(const char *path)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/word_list.h"
 
 #include <limits.h>
 
@@ -15,6 +16,10 @@ struct path sysroot_path(const char *format, ...) __attribute__((format(printf, 
 /* Replaces the buffer's contents with the file's first 8 KiB. On failure errno says why. */
 bool sysroot_read(struct buffer *contents, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* Adds the names in a folder that start with the prefix, with numbers in their order. */
+void sysroot_list(struct word_list *names, const char *prefix, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 bool sysroot_exists(const char *path);
 

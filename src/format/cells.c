@@ -54,7 +54,10 @@ static struct label cell(const struct field *field, const struct value *value,
 
 struct label cell_gpu(const struct value *values, enum gpu_field field, const struct look *look)
 {
-    return cell(&gpu_table.fields[field], &values[field], look);
+    struct label label = cell(&gpu_table.fields[field], &values[field], look);
+    bool is_partial = (field == GPU_UTILIZATION && gpu_is_partial(values, PARTIAL_UTILIZATION)) ||
+                      (field == GPU_MEMORY_USED && gpu_is_partial(values, PARTIAL_MEMORY));
+    return is_partial && value_known(&values[field]) ? label_printf("%s+", label.text) : label;
 }
 
 struct label cell_process(const struct process *process, enum process_field field,
@@ -72,7 +75,8 @@ struct label cell_gpu_number(const struct gpu *gpu, const struct value *mig_inde
 
 struct label cell_model(const struct value *name)
 {
-    static const char *const prefixes[] = {"NVIDIA ", "GeForce ", "Tesla "};
+    static const char *const prefixes[] = {
+        "NVIDIA ", "GeForce ", "Tesla ", "AMD Instinct ", "AMD Radeon ", "Intel Data Center GPU "};
     static const char *const endings[] = {" HBM", " Generation", " Edition"};
     const char *model = value_text_or(name, "?");
     const char *profile = strstr(model, "MIG ");
@@ -82,6 +86,8 @@ struct label cell_model(const struct value *name)
         if (text_starts_with(model, prefixes[i]))
             model += strlen(prefixes[i]);
     }
+    if (text_starts_with(model, "Intel ") && !text_starts_with(model, "Intel GPU "))
+        model += strlen("Intel ");
     struct label label = {0};
     for (size_t length = 0; model[length] != '\0';) {
         size_t next = length + (size_t)text_first(model + length).length;
@@ -101,9 +107,12 @@ struct label cell_model(const struct value *name)
 struct label cell_memory(const struct value *values)
 {
     const struct value *used = &values[GPU_MEMORY_USED], *total = &values[GPU_MEMORY_TOTAL];
-    if (!value_known(used) || !value_known(total))
+    /* Intel's drivers often tell no total. */
+    if (!value_known(used) || (!value_known(total) && !value_known(&values[GPU_PARTIAL])))
         return not_available;
-    return label_printf("%.1f" DIM "/%.1f" PLAIN, used->number / GIB, total->number / GIB);
+    return label_printf("%.1f%s" DIM "/%s" PLAIN, used->number / GIB,
+                        gpu_is_partial(values, PARTIAL_MEMORY) ? "+" : "",
+                        value_known(total) ? label_printf("%.1f", total->number / GIB).text : "?");
 }
 
 double cell_memory_share(const struct value *values)

@@ -1,6 +1,7 @@
 #include "format/choice_view.h"
 
 #include "analyze/availability.h"
+#include "analyze/runtimes.h"
 #include "base/memory.h"
 #include "format/cells.h"
 #include "format/gpu_rows.h"
@@ -111,9 +112,15 @@ static void add_room(struct buffer *out, const struct subject *subject,
                       units_bytes(free_bytes - room).text);
 }
 
-static void add_outside(struct buffer *out, const struct cuda_environment *environment)
+static void add_outside(struct buffer *out, const struct subject *subject, const struct gpu *gpu)
 {
-    if (environment->visible != NULL)
+    const struct cuda_environment *environment = &subject->wish->environment;
+    const char *variable;
+    if (gpu_vendor(gpu) != VENDOR_NVIDIA &&
+        !runtimes_allow(subject->snapshot, environment, gpu, &variable))
+        buffer_printf(out, "outside %s",
+                      variable != NULL ? variable : "this Slurm job's allocation");
+    else if (environment->visible != NULL)
         buffer_printf(out, "outside CUDA_VISIBLE_DEVICES=%s",
                       *environment->visible != '\0' ? environment->visible : "\"\"");
     else if (environment->slurm_gpus != NULL)
@@ -127,6 +134,8 @@ static void add_trouble(struct buffer *out, const struct gpu *gpu)
 {
     if (!gpu_is_readable(gpu))
         gpu_rows_add_trouble(out, gpu);
+    else if (gpu_is_partial(gpu->values, PARTIAL_PROCESSES))
+        buffer_add(out, "it may be in use by processes that you may not inspect");
     else
         buffer_add(out, gpu_answers_with_errors(gpu)
                             ? "the driver answers with errors"
@@ -138,6 +147,7 @@ static void add_reason(struct buffer *out, const struct subject *subject,
 {
     static const char *const fixed[] = {
         [VERDICT_NOT_ASKED_FOR] = "not in --id",
+        [VERDICT_INTEGRATED] = "integrated; only --id asks for it",
         [VERDICT_SPLIT] = "split into MIG instances",
         [VERDICT_ONLY_ALONE] = "a job can use only one MIG instance",
         [VERDICT_PROHIBITED] = "its compute mode prohibits jobs",
@@ -162,7 +172,7 @@ static void add_reason(struct buffer *out, const struct subject *subject,
         add_room(out, subject, candidate);
         break;
     case VERDICT_OUTSIDE:
-        add_outside(out, &subject->wish->environment);
+        add_outside(out, subject, device.gpu);
         break;
     case VERDICT_UNKNOWN:
     case VERDICT_UNREADABLE:
@@ -170,6 +180,14 @@ static void add_reason(struct buffer *out, const struct subject *subject,
         break;
     case VERDICT_OTHER_MODEL:
         buffer_printf(out, "another model: %s", cell_model(&device_values(device)[GPU_NAME]).text);
+        break;
+    case VERDICT_OTHER_VENDOR:
+        buffer_printf(out, "another vendor; --model %s asks for it", gpu_vendor_name(device.gpu));
+        break;
+    case VERDICT_NO_RUNTIME:
+        buffer_add(out, device.gpu->values[GPU_RUNTIME_ID].status == VALUE_DENIED
+                            ? "you may not open it; that usually takes the group render"
+                            : "ROCm does not list it");
         break;
     case VERDICT_TOO_SMALL:
         buffer_printf(out, "too small: jobs can have %.2f GiB",

@@ -16,10 +16,11 @@ enum {
     USERS_WIDTH = 30
 };
 
-static struct label percent(const struct gpu_evidence *known, enum gauge gauge)
+static struct label percent(const struct gpu_evidence *known, enum gauge gauge, bool is_partial)
 {
     double mean = known->faults.persists ? NAN : mean_of(known->recent[gauge]);
-    return isnan(mean) ? (struct label){DIM "N/A"} : label_printf("%.0f%%", mean);
+    return isnan(mean) ? (struct label){DIM "N/A"}
+                       : label_printf("%.0f%%%s", mean, is_partial ? "+" : "");
 }
 
 static void add_row(struct table *table, const struct consultation *consultation,
@@ -28,6 +29,7 @@ static void add_row(struct table *table, const struct consultation *consultation
     const struct gpu_evidence *known = evidence_gpu(consultation->evidence, gpu_index(gpu));
     enum phase phase = phase_now(known);
     struct table_row *row = table_add_row(table);
+    bool is_partial = gpu_is_partial(gpu->values, PARTIAL_UTILIZATION);
     struct buffer users = {0};
     if (gpu_is_readable(gpu) && phase != PHASE_FREE && known->lists_processes)
         used_by_add(&users, consultation->latest, gpu, NULL, USERS_WIDTH);
@@ -38,9 +40,9 @@ static void add_row(struct table *table, const struct consultation *consultation
         table_set(row, 2, BOLD_RED "%s", gpu_table.fields[GPU_STATE].names[known->faults.state]);
     else
         table_set(row, 2, "%s%s", phase == PHASE_FREE ? BOLD_GREEN : "", phase_words(phase));
-    table_set(row, 3, "%s", percent(known, GAUGE_LOAD).text);
-    table_set(row, 4, "%s", percent(known, GAUGE_MEMORY_BUSY).text);
-    table_set(row, 5, "%s", percent(known, GAUGE_MEMORY_FULL).text);
+    table_set(row, 3, "%s", percent(known, GAUGE_LOAD, is_partial).text);
+    table_set(row, 4, "%s", percent(known, GAUGE_MEMORY_BUSY, false).text);
+    table_set(row, 5, "%s", percent(known, GAUGE_MEMORY_FULL, is_partial).text);
     row->cells[6] = users.data;
 }
 
@@ -104,6 +106,11 @@ void doctor_view_add(struct buffer *out, const struct consultation *consultation
     if (table.row_count > 0)
         table_add_all(&table, look, out);
     table_finish(&table);
+    bool is_partial = false;
+    for (size_t i = 0; i < latest->gpu_count; i++)
+        is_partial |= gpu_is_partial(latest->gpus[i].values, PARTIAL_UTILIZATION);
+    if (is_partial)
+        buffer_add(out, DIM "  + counts only the processes that you may inspect.\n" PLAIN);
     findings_view_add(out, consultation->findings, look);
     add_verdict(out, consultation, look);
 }

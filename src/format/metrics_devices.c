@@ -91,11 +91,9 @@ static void add_figures(struct scope *scope)
                    value_is(&device_values(*device)[GPU_AVAILABILITY], AVAILABILITY_FREE), no_more);
     family = family_of(scope, "info", "Its model and maker");
     FOR_DEVICES (device, scope) {
-        const char *vendor = gpu_table.fields[GPU_VENDOR]
-                                 .names[(size_t)value_or(&device->gpu->values[GPU_VENDOR], 0)];
         add_series(&family, *device, 1,
                    (const char *[]){"name", value_text_or(&device_values(*device)[GPU_NAME], NULL),
-                                    "vendor", vendor});
+                                    "vendor", gpu_vendor_name(device->gpu)});
     }
 }
 
@@ -132,6 +130,7 @@ static void add_scope(struct buffer *out, const struct snapshot *snapshot, bool 
             add_series(&family, *device, is_fresh(device->gpu), no_more);
         add_names(&scope, GPU_STATE, "state", "state");
         add_names(&scope, GPU_CLOCK_REASONS, "clock_event_reason", "reason");
+        add_names(&scope, GPU_PARTIAL, "partial", "figure");
     }
     free(scope.devices.items);
     buffer_finish(&scope.name);

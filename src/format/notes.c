@@ -46,6 +46,12 @@ static void note_unexplained(struct notes *notes, const struct instance *instanc
     else if (value_is(&host[HOST_IN_CONTAINER], true))
         add_note(notes, false, index, "%s is in use, owner not visible from this container.",
                  size.text);
+    else if (gpu_is_partial(notes->gpu->values, PARTIAL_PROCESSES))
+        add_note(notes, false, index, "%s is in use by processes that you may not inspect.",
+                 size.text);
+    else if (gpu_vendor(notes->gpu) != VENDOR_NVIDIA)
+        add_note(notes, false, index, "%s is no listed process's; it may be the driver's own.",
+                 size.text);
     else if (value_is(&notes->gpu->values[GPU_MEMORY_KIND], MEMORY_OS_MANAGED))
         add_note(notes, false, index, "%s is no process's; Linux may use this memory as cache.",
                  size.text);
@@ -121,6 +127,9 @@ void notes_add_for_gpu(struct buffer *out, const struct snapshot *snapshot, cons
     if (value_is(&values[GPU_MEMORY_KIND], MEMORY_SHARED) && value_known(&values[GPU_MEMORY_FREE]))
         add_note(&notes, false, NULL, "its memory is shared with the system; %s is available.",
                  units_bytes(values[GPU_MEMORY_FREE].number).text);
+    if (gpu_is_partial(values, PARTIAL_UTILIZATION))
+        add_note(&notes, false, NULL,
+                 "its use (+) counts only the processes that you may inspect.");
     if (!value_known(&values[GPU_PROCESS_COUNT]))
         add_note(&notes, false, NULL, "the driver gives no process list (%s).",
                  value_status_name(values[GPU_PROCESS_COUNT].status));

@@ -104,7 +104,10 @@ void report_add_gpu_guide(struct buffer *out, const struct gpu_summary *gpu)
 static void add_gpu_notes(struct buffer *out, const struct summary *summary,
                           const struct gpu_summary *gpu)
 {
-    if (gpu->samples == 0)
+    if (gpu->asleep_samples > 0 && gpu->asleep_samples == gpu->unreadable_samples)
+        buffer_printf(out, "GPU %d was asleep in %ld of %ld samples, which are left out.\n",
+                      gpu->index, gpu->asleep_samples, gpu->samples + gpu->asleep_samples);
+    else if (gpu->samples == 0)
         buffer_printf(out, "GPU %d could not be read at all.\n", gpu->index);
     else if (gpu->unreadable_samples > 0)
         buffer_printf(out, "GPU %d could not be read in %ld of %ld samples, which are left out.\n",
@@ -112,6 +115,11 @@ static void add_gpu_notes(struct buffer *out, const struct summary *summary,
     if (summary->has_job && !summary->job_unmatched && !gpu->used_by_job && gpu->samples > 0)
         buffer_printf(
             out, "GPU %d worked with nobody seen on it: perhaps the job, between two samples.\n",
+            gpu->index);
+    if (gpu->is_partial)
+        buffer_printf(
+            out,
+            "GPU %d's utilisation and memory count only the processes that gpuwhy could inspect.\n",
             gpu->index);
     if (gpu->used_by_job && gpu->shared)
         buffer_printf(out, "GPU %d was shared: all but the job's own rows include other users.\n",

@@ -67,6 +67,7 @@ static json_t *encode_gpu(const struct summary *summary, const struct gpu_summar
         seconds_if(timed && gpu->has_clock_reasons, gpu->throttled_seconds), "power_capped_seconds",
         seconds_if(timed && gpu->has_clock_reasons, gpu->power_capped_seconds));
     add_measures(object, gpu, 0, MEASURE_JOB_UTILIZATION);
+    json_object_set_new(object, "partial", json_boolean(gpu->is_partial));
     json_object_set_new(object, "phase", json_pack("s?", phase_name(gpu->phase)));
     json_object_set_new(object, "job", encode_job(gpu));
     return object;

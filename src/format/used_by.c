@@ -44,11 +44,15 @@ static void add_unowned(struct shares *shares, const struct snapshot *snapshot,
 {
     if (value_is(&snapshot->values[HOST_WSL], true))
         add_share(shares, "Windows?", PLAIN, bytes);
-    else if (value_is(&snapshot->values[HOST_IN_CONTAINER], true))
+    else if (value_is(&snapshot->values[HOST_IN_CONTAINER], true) ||
+             gpu_is_partial(gpu->values, PARTIAL_PROCESSES))
         add_share(shares, "(hidden)", DIM, bytes);
     else
         add_share(shares, "?",
-                  value_is(&gpu->values[GPU_MEMORY_KIND], MEMORY_OS_MANAGED) ? PLAIN : YELLOW,
+                  value_is(&gpu->values[GPU_MEMORY_KIND], MEMORY_OS_MANAGED) ||
+                          gpu_vendor(gpu) != VENDOR_NVIDIA
+                      ? PLAIN
+                      : YELLOW,
                   bytes);
 }
 

@@ -14,6 +14,11 @@
 /* Where a driver has a reserve and will not say how large, "used" includes it. */
 #define LARGEST_RESERVE_BYTES (1024 * MIB)
 
+/* amdgpu counts its own buffers as used: an idle MI300X shows 284 MiB. Each process's page tables
+ * and queues come on top. */
+#define AMD_OVERHEAD_BYTES (512 * MIB)
+#define AMD_OVERHEAD_BYTES_PER_PROCESS (1024 * MIB)
+
 static int compare(double left, double right)
 {
     return (left > right) - (left < right);
@@ -135,13 +140,16 @@ double accounting_unexplained_bytes(const struct gpu *gpu, const struct instance
     /* A split GPU's memory is judged instance by instance: we may not be able to see them all. */
     if (instance == NULL && value_is(&gpu->values[GPU_MIG], true))
         return 0;
-    double allowance = OVERHEAD_BYTES;
+    bool is_amd = gpu_vendor(gpu) == VENDOR_AMD;
+    double allowance = is_amd ? AMD_OVERHEAD_BYTES : OVERHEAD_BYTES;
     double graphics_bytes = 0;
     for (size_t i = 0; i < gpu->processes.count; i++) {
         const struct process *process = &gpu->processes.items[i];
+        unsigned kinds = (unsigned)value_or(&process->values[PROCESS_KINDS], 0);
         if (shares_memory(gpu, process, instance))
-            allowance += OVERHEAD_BYTES_PER_PROCESS;
-        if ((unsigned)value_or(&process->values[PROCESS_KINDS], 0) & KIND_GRAPHICS)
+            allowance += is_amd && (kinds & KIND_COMPUTE) ? AMD_OVERHEAD_BYTES_PER_PROCESS
+                                                          : OVERHEAD_BYTES_PER_PROCESS;
+        if (kinds & KIND_GRAPHICS)
             graphics_bytes += value_or(&process->values[PROCESS_GPU_MEMORY], 0);
     }
     if (graphics_bytes > IDLE_DISPLAY_SERVER_BYTES)

@@ -9,7 +9,8 @@
 /* A petabyte; every whole number up to here is exact in a double and in JSON. */
 #define LARGEST_NUMBER 1e15
 
-static const char *const vendor_names[] = {"nvidia", NULL};
+static const char *const vendor_names[] = {"nvidia", "amd", "intel", NULL};
+static const char *const partial_names[] = {"processes", "utilization", "memory", NULL};
 static const char *const gpu_state_names[] = {"ok",     "lost",   "unresponsive",
                                               "denied", "asleep", NULL};
 static const char *const availability_names[] = {"free", "busy", "unknown", NULL};
@@ -100,6 +101,7 @@ void field_set_add_occupancy(struct field_set *set)
         GPU_TEMPERATURE,
         GPU_MIG,
         GPU_RESERVATION_COUNT,
+        GPU_PARTIAL,
     };
     for (size_t i = 0; i < COUNT_OF(needed); i++)
         set->gpu[needed[i]] = true;

@@ -97,7 +97,14 @@ int field_find(const struct field_table *table, const char *name);
 bool field_accepts(const struct field *field, double number);
 
 enum vendor {
-    VENDOR_NVIDIA
+    VENDOR_NVIDIA,
+    VENDOR_AMD,
+    VENDOR_INTEL
+};
+enum partial {
+    PARTIAL_PROCESSES = 1,
+    PARTIAL_UTILIZATION = 2,
+    PARTIAL_MEMORY = 4
 };
 enum gpu_state {
     STATE_OK,

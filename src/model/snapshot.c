@@ -162,6 +162,28 @@ int gpu_index(const struct gpu *gpu)
     return (int)fmin(value_or(&gpu->values[GPU_INDEX], 0), GPU_LIMIT);
 }
 
+enum vendor gpu_vendor(const struct gpu *gpu)
+{
+    return (enum vendor)value_or(&gpu->values[GPU_VENDOR], VENDOR_NVIDIA);
+}
+
+const char *gpu_vendor_name(const struct gpu *gpu)
+{
+    return gpu_table.fields[GPU_VENDOR].names[gpu_vendor(gpu)];
+}
+
+bool gpu_is_partial(const struct value *values, enum partial part)
+{
+    return (unsigned)value_or(&values[GPU_PARTIAL], 0) & part;
+}
+
+void gpu_set_nvidia(struct value *values)
+{
+    value_set(&values[GPU_VENDOR], VENDOR_NVIDIA);
+    for (int field = GPU_KERNEL_DRIVER; field <= GPU_PARTIAL; field++)
+        value_set_missing(&values[field], VALUE_NOT_APPLICABLE);
+}
+
 bool gpu_is_readable(const struct gpu *gpu)
 {
     return value_is(&gpu->values[GPU_STATE], STATE_OK);
@@ -261,7 +283,8 @@ bool snapshot_is_kin(const struct snapshot *one, const struct snapshot *other)
     bool is_kin = value_equal(&one->values[HOST_NAME], &other->values[HOST_NAME]);
     for (size_t i = 0; i < one->gpu_count && !is_kin; i++) {
         const struct value *uuid = &one->gpus[i].values[GPU_UUID];
-        for (size_t j = 0; j < other->gpu_count && value_known(uuid); j++)
+        bool is_unique = value_known(uuid) && !text_starts_with(uuid->text, SLOT_UUID_PREFIX);
+        for (size_t j = 0; j < other->gpu_count && is_unique; j++)
             is_kin = is_kin || value_equal(uuid, &other->gpus[j].values[GPU_UUID]);
     }
     return is_kin;

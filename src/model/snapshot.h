@@ -12,6 +12,9 @@ enum {
     PID_LIMIT = 1 << 22
 };
 
+/* Starts the UUID of a GPU that has none of its own. Another machine can have the same. */
+#define SLOT_UUID_PREFIX "GPU-pci-"
+
 struct process {
     struct value values[PROCESS_FIELD_COUNT];
 };
@@ -83,6 +86,13 @@ void gpu_finish(struct gpu *gpu);
 /* A roll-up's peak of a field where it has one, and otherwise the field itself. */
 const struct value *gpu_peak_of(const struct value *values, enum gpu_field field);
 int gpu_index(const struct gpu *gpu);
+/* A log of nvidia-smi names none, so that is NVIDIA. */
+enum vendor gpu_vendor(const struct gpu *gpu);
+const char *gpu_vendor_name(const struct gpu *gpu);
+/* Whether this part of a GPU's row covers only the processes that we may inspect. */
+bool gpu_is_partial(const struct value *values, enum partial part);
+/* Sets the vendor, and marks the fields that only AMD's and Intel's GPUs have. */
+void gpu_set_nvidia(struct value *values);
 bool gpu_is_readable(const struct gpu *gpu);
 /* Whether calls that every working GPU answers or declines have failed. */
 bool gpu_answers_with_errors(const struct gpu *gpu);

@@ -82,7 +82,6 @@ static void set_constants(struct value *values, size_t index)
         enum gpu_field field;
         double number;
     } constants[] = {
-        {GPU_VENDOR, VENDOR_NVIDIA},
         {GPU_STATE, STATE_OK},
         {GPU_AGE, 0},
         {GPU_MEMORY_KIND, MEMORY_DEDICATED},
@@ -119,6 +118,7 @@ static void set_constants(struct value *values, size_t index)
     value_set_missing(&values[GPU_FAN], VALUE_UNSUPPORTED);
     value_set_missing(&values[GPU_ENERGY], VALUE_UNSUPPORTED);
     value_set_missing(&values[GPU_STATE_DETAIL], VALUE_NOT_APPLICABLE);
+    gpu_set_nvidia(values);
     value_set_missing(&values[GPU_GPU_INSTANCE], VALUE_NOT_APPLICABLE);
     value_set_missing(&values[GPU_COMPUTE_INSTANCE], VALUE_NOT_APPLICABLE);
 }

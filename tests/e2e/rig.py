@@ -94,6 +94,7 @@ class Machine:
             "TZ": "UTC",
             "ASAN_OPTIONS": sanitizer_options,
             "UBSAN_OPTIONS": sanitizer_options,
+            "GPUWHY_NVIDIA_ONLY": "1",  # the real machine may have a GPU in its processor
             "GPUWHY_LEASE_DIR": str(directory / "leases"),
             "GPUWHY_SIM": str(directory / "scenario"),
             "GPUWHY_SIM_LOG": str(directory / "calls"),
@@ -112,6 +113,7 @@ class Machine:
         fresh.replace(self.directory / "scenario")
 
     def sysroot(self):
+        self.environment.pop("GPUWHY_NVIDIA_ONLY", None)
         self.environment["GPUWHY_SYSROOT"] = str(self.directory / "root")
         return Sysroot(self.directory / "root")
 

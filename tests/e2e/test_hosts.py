@@ -8,6 +8,7 @@ import socket
 import subprocess
 
 import pytest
+from cards import amd
 from rig import GPUWHY, eventually
 
 BUSY = ["gpu util=90 power=600", f"process pid={os.getpid()} memory=50000 util=90"]
@@ -292,3 +293,10 @@ def test_through_a_real_sshd_and_the_users_config(machine, lab):
         assert machine.text("pick", "--hosts", "closed,a", "--model", "H100 80GB") == "a 1\n"
         assert "a   No warning on 2 GPUs" in machine.text("doctor", "-H", "a", "-d", 0.5)
         assert len(machine.samples("--hosts", "a", "--watch", 0.2, "--count", 3)) == 3
+
+
+def test_pick_passes_on_rocms_variables(machine, lab, root):
+    amd(root).join_kfd(1)
+    lab.host("radeon", "fault call=Init status=9")
+    lines = machine.text("pick", "--hosts", "radeon", "--export").splitlines()
+    assert lines[1:3] == ["export ROCR_VISIBLE_DEVICES=0", "unset HIP_VISIBLE_DEVICES"]

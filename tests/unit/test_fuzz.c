@@ -4,19 +4,6 @@
 
 #include <fcntl.h>
 
-static void mutate(struct buffer *bytes, uint64_t *seed)
-{
-    static const char letters[] = "00199,,;\n\n .:/-\"[#\033\xff";
-    size_t at = random_below(seed, (uint32_t)bytes->length);
-    size_t from = random_below(seed, (uint32_t)bytes->length);
-    size_t furthest = at > from ? at : from;
-    if (random_below(seed, 3) == 0)
-        memmove(bytes->data + at, bytes->data + from,
-                random_below(seed, 40) % (bytes->length - furthest));
-    else
-        bytes->data[at] = letters[random_below(seed, sizeof letters)];
-}
-
 static void fuzz_from(const char *path)
 {
     struct buffer original = {0};

@@ -26,6 +26,16 @@ static void name_suspects(struct finding *finding, const struct process_list *su
     buffer_finish(&pids);
 }
 
+static void explain_uncertain(struct finding *finding, const struct ghost_evidence *ghost)
+{
+    finding_say(finding, "%s is held by no %s.", units_bytes(ghost->bytes).text,
+                ghost->may_be_hidden ? "process that you may inspect" : "listed process");
+    finding_advise(finding, "%s",
+                   ghost->may_be_hidden ? "This is no fault. `sudo gpuwhy` sees everyone's."
+                                        : "It may be the driver's own. `sudo fuser -v /dev/kfd "
+                                          "/dev/dri/*` shows who has the devices open.");
+}
+
 void rule_ghost_memory(const struct evidence *evidence, const struct gpu_evidence *gpu,
                        struct findings *findings)
 {
@@ -35,8 +45,11 @@ void rule_ghost_memory(const struct evidence *evidence, const struct gpu_evidenc
         return;
     bool is_hidden = evidence->in_container || evidence->in_wsl,
          is_natural = ghost->is_natural && ghost->gone_pid == 0;
+    /* How much these drivers keep for themselves is not known well enough for an alarm. */
+    bool is_uncertain = gpu->vendor != VENDOR_NVIDIA && ghost->gone_pid == 0;
     struct finding *finding = finding_add(
-        findings, is_hidden || is_natural ? SEVERITY_INFO : SEVERITY_WARNING, gpu, NULL);
+        findings, is_hidden || is_natural || is_uncertain ? SEVERITY_INFO : SEVERITY_WARNING, gpu,
+        NULL);
     struct label size = units_bytes(ghost->bytes);
     finding_cite(finding, "bytes", ghost->bytes);
     finding_cite_span(finding, evidence, ghost->streak.seconds);
@@ -45,6 +58,10 @@ void rule_ghost_memory(const struct evidence *evidence, const struct gpu_evidenc
                     evidence->in_wsl ? "WSL" : "this container");
         finding_advise(finding, "This is no fault. Look from %s to see whose it is.",
                        evidence->in_wsl ? "Windows" : "the host");
+        return;
+    }
+    if (is_uncertain) {
+        explain_uncertain(finding, ghost);
         return;
     }
     if (ghost->gone_pid != 0) {

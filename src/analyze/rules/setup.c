@@ -20,7 +20,7 @@ static void judge_visible(const struct snapshot *snapshot,
     if (rest != NULL)
         finding_say(finding,
                     ": CUDA stops at \"%s\", which is repeated or names none of the %zu here",
-                    entry, snapshot->gpu_count);
+                    entry, numbering_count(snapshot));
     finding_say(finding, ".");
     finding_advise(finding, "Unset it, or let `gpuwhy run --gpus N` set it.");
     finding_cite_text(finding, "cuda_visible_devices", value);
@@ -50,10 +50,21 @@ static void judge_environment(const struct snapshot *snapshot,
                       environment->order != NULL ? environment->order : "");
 }
 
+/* Beside an AMD card, CUDA_VISIBLE_DEVICES may be meant for HIP. */
+static bool is_for_cuda(const struct snapshot *snapshot)
+{
+    for (const struct gpu *gpu = snapshot->gpus; gpu < snapshot->gpus + snapshot->gpu_count;
+         gpu++) {
+        if (gpu_vendor(gpu) == VENDOR_AMD && !value_is(&gpu->values[GPU_INTEGRATED], true))
+            return false;
+    }
+    return numbering_count(snapshot) > 0;
+}
+
 void rule_setup(const struct evidence *evidence, const struct gpu_evidence *gpu,
                 struct findings *findings)
 {
-    if (gpu == evidence->gpus && evidence->environment != NULL)
+    if (gpu == evidence->gpus && evidence->environment != NULL && is_for_cuda(&evidence->first))
         judge_environment(&evidence->first, evidence->environment, findings);
     if (gpu->faults.state != STATE_DENIED || !gpu->faults.persists)
         return;

@@ -1,0 +1,122 @@
+#include "collect/kfd.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "collect/sysroot.h"
+#include "model/accounting.h"
+
+#include <math.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KFD "/sys/class/kfd/kfd"
+
+/* An Instinct's partitions have render nodes of their own, and their number in place of the PCI
+ * function. */
+static struct drm_card *card_of(struct drm_cards cards, const char *properties, const char *node)
+{
+    double location = keyed_number(properties, "location_id "),
+           domain = keyed_number(properties, "domain ");
+    unsigned slot = location >= 0 && location <= UINT16_MAX ? (unsigned)location : 0;
+    struct label start =
+        label_printf("%04x:%02x:%02x.", domain > 0 && domain <= UINT32_MAX ? (unsigned)domain : 0,
+                     slot >> 8, slot >> 3 & 0x1f);
+    struct drm_card *found = NULL;
+    for (struct drm_card *card = cards.items; card < cards.items + cards.count; card++) {
+        if (word_list_has(&card->nodes, node))
+            return card;
+        if (card->driver == DRM_AMDGPU && text_starts_with(card->address.text, start.text))
+            found = card;
+    }
+    return found;
+}
+
+static void add_number(struct value *id, int number)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "%s%s%d", value_text_or(id, ""), value_known(id) ? "," : "", number);
+    value_set_text(id, text.data);
+    buffer_finish(&text);
+}
+
+/* ROCm counts the GPU nodes that it may open, in the order of their own numbers. */
+static void join_node(struct drm_cards cards, const char *name, int *number)
+{
+    struct buffer properties = {0}, id = {0};
+    sysroot_read(&properties, KFD "/topology/nodes/%s/properties", name);
+    sysroot_read(&id, KFD "/topology/nodes/%s/gpu_id", name);
+    unsigned long gpu_id = strtoul(buffer_text(&id), NULL, 10);
+    struct label node =
+        label_printf("renderD%.0f", keyed_number(buffer_text(&properties), "drm_render_minor "));
+    struct drm_card *card =
+        gpu_id != 0 ? card_of(cards, buffer_text(&properties), node.text) : NULL;
+    bool is_usable = gpu_id != 0 && properties.length > 0 && drm_node_is_usable(node.text);
+    if (card != NULL) {
+        word_list_add(&card->kfd_ids, label_printf("%lu", gpu_id).text);
+        if (!word_list_has(&card->nodes, node.text))
+            word_list_add(&card->nodes, node.text);
+        if (is_usable)
+            add_number(&card->identity.values[GPU_RUNTIME_ID], *number);
+    }
+    *number += is_usable;
+    buffer_finish(&properties);
+    buffer_finish(&id);
+}
+
+void kfd_join(struct drm_cards cards)
+{
+    struct word_list nodes = {0};
+    int number = 0;
+    sysroot_list(&nodes, "", KFD "/topology/nodes");
+    for (size_t i = 0; i < nodes.count; i++)
+        join_node(cards, nodes.items[i], &number);
+    word_list_finish(&nodes);
+    for (struct drm_card *card = cards.items; card < cards.items + cards.count; card++) {
+        struct value *id = &card->identity.values[GPU_RUNTIME_ID];
+        if (card->driver == DRM_AMDGPU && !value_known(id))
+            value_set_missing(id, drm_node_is_usable(card->nodes.items[0]) ? VALUE_UNSUPPORTED
+                                                                           : VALUE_DENIED);
+    }
+}
+
+static bool has_queue(const struct drm_card *card, const char *pid, struct buffer *scratch)
+{
+    struct word_list queues = {0};
+    bool found = false;
+    sysroot_list(&queues, "", KFD "/proc/%s/queues", pid);
+    for (size_t i = 0; i < queues.count && !found; i++) {
+        sysroot_read(scratch, KFD "/proc/%s/queues/%s/gpuid", pid, queues.items[i]);
+        found = word_list_has(&card->kfd_ids,
+                              label_printf("%lu", strtoul(buffer_text(scratch), NULL, 10)).text);
+    }
+    word_list_finish(&queues);
+    return found;
+}
+
+struct kfd_processes kfd_read_processes(const struct drm_card *card)
+{
+    struct kfd_processes list = {0};
+    struct word_list pids = {0};
+    struct buffer text = {0};
+    if (card->kfd_ids.count > 0)
+        sysroot_list(&pids, "", KFD "/proc");
+    for (size_t i = 0; i < pids.count; i++) {
+        struct kfd_process process = {0};
+        if (!units_parse_count(pids.items[i], PID_LIMIT, &process.pid) || process.pid == 0)
+            continue;
+        for (size_t n = 0; n < card->kfd_ids.count; n++) {
+            sysroot_read(&text, KFD "/proc/%s/vram_%s", pids.items[i], card->kfd_ids.items[n]);
+            process.bytes += (double)strtoull(buffer_text(&text), NULL, 10);
+        }
+        /* The counter is unsigned, and has been seen to wrap. */
+        if (!field_accepts(&process_table.fields[PROCESS_GPU_MEMORY], process.bytes))
+            process.bytes = NAN;
+        process.has_queue =
+            !(process.bytes > IDLE_DISPLAY_SERVER_BYTES) && has_queue(card, pids.items[i], &text);
+        *ARRAY_APPEND(list.items, list.count) = process;
+    }
+    word_list_finish(&pids);
+    buffer_finish(&text);
+    return list;
+}

@@ -1,0 +1,22 @@
+/* ROCm's side of amdgpu, under /sys/class/kfd. Everyone may read it, so it shows other users' jobs.
+ */
+#pragma once
+
+#include "collect/drm_cards.h"
+
+/* Sets each AMD card's KFD ids, and what ROCR_VISIBLE_DEVICES calls it. */
+void kfd_join(struct drm_cards cards);
+
+struct kfd_process {
+    long pid;     /* the host's, even in a container */
+    double bytes; /* NAN if unknown */
+    bool has_queue;
+};
+
+struct kfd_processes {
+    struct kfd_process *items; /* the caller frees it */
+    size_t count;
+};
+
+/* Every ROCm process, with what it has on this card. Most have nothing on most cards. */
+struct kfd_processes kfd_read_processes(const struct drm_card *card);
