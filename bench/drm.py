@@ -47,7 +47,7 @@ def add_cards(root: Path, driver: str, count: int, pids: list[int]) -> None:
         write(kfd / f"topology/nodes/{card}/gpu_id", card + 1)
         write(kfd / f"topology/nodes/{card}/properties", f"drm_render_minor {128 + card}")
         for number, pid in enumerate(pids):
-            write(kfd / f"proc/{pid}/vram_{card + 1}", 2 * GIB * (number % count == card))
+            write(kfd / f"proc/{pid}/vram_{card + 1}", 2 * GIB if number % count == card else 4096)
             write(kfd / f"proc/{pid}/queues/0/gpuid", number % count + 1)
 
 

@@ -111,11 +111,12 @@ static bool parse_named_day(const char *text, double now, double *time)
 static bool resolve_back(const char *option, const char *text, double now, double after,
                          double *time, struct error *error)
 {
-    size_t length = strlen(text);
+    const char *ago = strstr(text, " ago");
+    size_t length = ago != NULL && strcmp(ago, " ago") == 0 ? (size_t)(ago - text) : strlen(text);
     if (strcmp(text, "now") == 0)
         *time = now;
     else if (length > 0 && !isdigit((unsigned char)text[length - 1]) &&
-             units_parse_duration(text, time))
+             units_parse_duration(label_printf("%.*s", (int)length, text).text, time))
         *time = now - *time;
     else if (isfinite(after) && parse_time_of_day(text, after, time))
         return *time > after || parse_time_of_day(text, day_beside(after, 1), time);

@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "collect/drm_fdinfo.h"
-#include "collect/kfd.h"
 #include "collect/machine.h"
 #include "collect/procfs.h"
 #include "collect/sysroot.h"
@@ -155,6 +154,9 @@ void drm_clients_read(struct drm_clients *clients, const struct drm_card *card, 
         gather(&fresh, card, cards, holdings);
     free(holdings.items);
     measure(&fresh, clients);
+    fresh.rocm = clients->rocm;
+    if (card->kfd_ids.count > 0 && !machine_in_pid_namespace())
+        kfd_update_processes(&fresh.rocm, card);
     free(clients->items);
     *clients = fresh;
 }
@@ -222,8 +224,7 @@ static struct use use_of(const struct drm_clients *clients, const struct drm_car
 void drm_clients_list(const struct drm_clients *clients, const struct drm_card *card,
                       struct process_list *empty)
 {
-    struct kfd_processes rocm =
-        machine_in_pid_namespace() ? (struct kfd_processes){0} : kfd_read_processes(card);
+    struct kfd_processes rocm = clients->rocm;
     for (const struct kfd_process *job = rocm.items; job < rocm.items + rocm.count; job++) {
         struct use use = use_of(clients, card, job->pid);
         /* The two count the same memory. */
@@ -242,5 +243,4 @@ void drm_clients_list(const struct drm_clients *clients, const struct drm_card *
         struct use use = is_done ? (struct use){0} : use_of(clients, card, pid);
         add_process(empty, pid, &use);
     }
-    free(rocm.items);
 }

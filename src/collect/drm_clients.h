@@ -4,11 +4,13 @@
 
 #include "collect/drm_cards.h"
 #include "collect/drm_holders.h"
+#include "collect/kfd.h"
 
 struct drm_clients {
     struct drm_client *items;
     size_t count;
-    double read_at; /* 0 before the first */
+    struct kfd_processes rocm; /* none in a container, where their PIDs mean nothing */
+    double read_at;            /* 0 before the first */
 
     bool is_partial;
     bool has_counters; /* some client has engine times */
@@ -19,6 +21,6 @@ struct drm_clients {
 void drm_clients_read(struct drm_clients *clients, const struct drm_card *card, bool sleeps,
                       struct drm_cards cards, struct drm_holders *holders);
 
-/* Adds their processes and, outside a container, ROCm's. */
+/* Adds their processes and ROCm's. */
 void drm_clients_list(const struct drm_clients *clients, const struct drm_card *card,
                       struct process_list *empty);

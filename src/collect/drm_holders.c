@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #define SHARED_SECONDS 0.008
+#define LISTING_SECONDS 0.001
 #define FIRST_BUDGET_SECONDS 1.0
 /* A framework opens the GPU only when it has loaded. */
 #define YOUNG_SECONDS 60.0
@@ -25,16 +26,19 @@
 enum turn {
     TURN_NEW,
     TURN_LIKELY,
+    TURN_OURS,
     TURN_REST,
-    TURN_COUNT
+    TURN_COUNT,
+    TURN_NEVER = TURN_COUNT
 };
-static const double budget_seconds[TURN_COUNT] = {0.004, 0.001, 0.001};
+static const double budget_seconds[TURN_COUNT] = {0.002, 0.0005, 0.0005, 0.0004};
 
 struct known {
     long pid;
     ino_t inode; /* of its folder; a process that gets the same pid has another */
     double young_until;
-    bool is_searched, is_denied, is_ours;
+    bool is_listed; /* in this pass through /proc */
+    bool is_searched, is_denied, is_ours, has_descriptors;
     struct drm_holding *holdings;
     size_t holding_count;
 };
@@ -70,14 +74,15 @@ static void search(const struct drm_holders *holders, struct known *process)
     process->holding_count = 0;
     struct stat status;
     DIR *directory = folder >= 0 && fstat(folder, &status) == 0 ? fdopendir(folder) : NULL;
-    bool uses_kfd = false, has_any = false;
+    bool uses_kfd = false;
+    process->has_descriptors = false;
     for (const struct dirent *entry;
          directory != NULL && !process->is_denied && (entry = readdir(directory)) != NULL;) {
         /* The link's text is enough; stat(2) on its target could hang on a dead file server. */
         struct label target = {0};
         if (*entry->d_name == '.')
             continue;
-        has_any = true;
+        process->has_descriptors = true;
         if (readlinkat(folder, entry->d_name, target.text, sizeof target.text - 1) < 0)
             process->is_denied = errno == EACCES;
         uses_kfd = uses_kfd || strcmp(target.text, "/dev/kfd") == 0;
@@ -89,7 +94,7 @@ static void search(const struct drm_holders *holders, struct known *process)
     }
     for (size_t i = 0; i < process->holding_count; i++)
         process->holdings[i].uses_kfd = uses_kfd;
-    process->is_ours = has_any && status.st_uid == geteuid();
+    process->is_ours = directory != NULL && status.st_uid == geteuid();
     if (directory != NULL)
         closedir(directory);
 }
@@ -99,46 +104,69 @@ static int by_pid(const void *left, const void *right)
     return (int)(((const struct known *)left)->pid - ((const struct known *)right)->pid);
 }
 
-static void list_processes(struct drm_holders *holders, double now)
+static void note_listed(struct drm_holders *holders, size_t sorted_count, struct known listed)
 {
-    struct known *listed = NULL;
-    size_t count = 0, old = 0;
-    bool is_sorted = true;
-    rewinddir(holders->proc);
-    for (const struct dirent *entry; (entry = readdir(holders->proc)) != NULL;) {
-        long pid;
-        if (!units_parse_count(entry->d_name, PID_LIMIT, &pid) || pid == 0)
+    struct known *known =
+        sorted_count > 0 ? bsearch(&listed, holders->processes, sorted_count, sizeof listed, by_pid)
+                         : NULL;
+    if (known == NULL) {
+        *ARRAY_APPEND(holders->processes, holders->count) = listed;
+        return;
+    }
+    known->young_until = known->inode == listed.inode ? known->young_until : listed.young_until;
+    known->inode = listed.inode;
+    known->is_listed = true;
+}
+
+static void drop_unlisted(struct drm_holders *holders)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < holders->count; i++) {
+        struct known process = holders->processes[i];
+        if (!process.is_listed) {
+            free(process.holdings);
             continue;
-        is_sorted = is_sorted && (count == 0 || listed[count - 1].pid < pid);
-        *ARRAY_APPEND(listed, count) =
-            (struct known){pid, entry->d_ino, holders->searched_at > 0 ? now + YOUNG_SECONDS : 0};
-    }
-    if (!is_sorted)
-        qsort(listed, count, sizeof *listed, by_pid);
-    for (size_t i = 0; i < count; i++) {
-        while (old < holders->count && holders->processes[old].pid < listed[i].pid)
-            free(holders->processes[old++].holdings);
-        if (old < holders->count && holders->processes[old].pid == listed[i].pid) {
-            bool is_same = holders->processes[old].inode == listed[i].inode;
-            struct known fresh = listed[i];
-            listed[i] = holders->processes[old++];
-            listed[i].inode = fresh.inode;
-            listed[i].young_until = is_same ? listed[i].young_until : fresh.young_until;
         }
+        process.is_listed = false;
+        holders->processes[kept++] = process;
     }
-    while (old < holders->count)
-        free(holders->processes[old++].holdings);
-    free(holders->processes);
-    holders->processes = listed;
-    holders->count = count;
+    holders->count = kept;
+}
+
+/* Even the list takes 1 ms for each 1,000 processes, so it too goes on from where it stopped. */
+static void list_processes(struct drm_holders *holders, double seconds)
+{
+    double now = clock_monotonic(),
+           young_until = holders->searched_at > 0 ? now + YOUNG_SECONDS : 0;
+    size_t sorted_count = holders->count;
+    const struct dirent *entry;
+    do {
+        long pid;
+        entry = readdir(holders->proc);
+        if (entry != NULL && units_parse_count(entry->d_name, PID_LIMIT, &pid) && pid > 0)
+            note_listed(holders, sorted_count,
+                        (struct known){pid, entry->d_ino, young_until, .is_listed = true});
+    } while (entry != NULL && clock_monotonic() < now + seconds);
+    if (holders->count > sorted_count)
+        qsort(holders->processes, holders->count, sizeof *holders->processes, by_pid);
+    if (entry == NULL) {
+        drop_unlisted(holders);
+        rewinddir(holders->proc);
+    }
 }
 
 static enum turn turn_of(const struct known *process, double now)
 {
     if (!process->is_searched)
         return TURN_NEW;
-    bool is_likely = process->holding_count > 0 || process->is_ours || now < process->young_until;
-    return is_likely && !process->is_denied ? TURN_LIKELY : TURN_REST;
+    if (process->is_denied)
+        return TURN_REST;
+    if (process->holding_count > 0 || now < process->young_until)
+        return TURN_LIKELY;
+    /* One with no descriptor is a thread of the kernel. */
+    if (!process->has_descriptors)
+        return TURN_NEVER;
+    return process->is_ours ? TURN_OURS : TURN_REST;
 }
 
 /* It goes on from where the last one ran out of time. */
@@ -163,7 +191,7 @@ struct drm_holdings drm_holders_find(struct drm_holders *holders)
 {
     pthread_mutex_lock(&holders->lock);
     if (holders->proc != NULL && clock_monotonic() - holders->searched_at > SHARED_SECONDS) {
-        list_processes(holders, clock_monotonic());
+        list_processes(holders, holders->searched_at > 0 ? LISTING_SECONDS : FIRST_BUDGET_SECONDS);
         /* New ones come last, so that none is searched twice. */
         for (int turn = TURN_REST; turn >= TURN_NEW; turn--)
             take_turn(holders, (enum turn)turn,

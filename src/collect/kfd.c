@@ -11,6 +11,9 @@
 #include <string.h>
 
 #define KFD "/sys/class/kfd/kfd"
+enum {
+    QUEUE_TURNS = 10
+};
 
 /* An Instinct's partitions have render nodes of their own, and their number in place of the PCI
  * function. */
@@ -94,13 +97,24 @@ static bool has_queue(const struct drm_card *card, const char *pid, struct buffe
     return found;
 }
 
-struct kfd_processes kfd_read_processes(const struct drm_card *card)
+/* Queues are many files and seldom change, so the processes take turns. */
+static const struct kfd_process *still_valid(const struct kfd_processes *earlier,
+                                             struct kfd_process process)
 {
-    struct kfd_processes list = {0};
+    for (size_t i = 0; i < earlier->count && (earlier->updates + process.pid) % QUEUE_TURNS != 0;
+         i++) {
+        if (earlier->items[i].pid == process.pid && earlier->items[i].bytes == process.bytes)
+            return &earlier->items[i];
+    }
+    return NULL;
+}
+
+void kfd_update_processes(struct kfd_processes *processes, const struct drm_card *card)
+{
+    struct kfd_processes list = {.updates = processes->updates + 1};
     struct word_list pids = {0};
     struct buffer text = {0};
-    if (card->kfd_ids.count > 0)
-        sysroot_list(&pids, "", KFD "/proc");
+    sysroot_list(&pids, "", KFD "/proc");
     for (size_t i = 0; i < pids.count; i++) {
         struct kfd_process process = {0};
         if (!units_parse_count(pids.items[i], PID_LIMIT, &process.pid) || process.pid == 0)
@@ -112,11 +126,14 @@ struct kfd_processes kfd_read_processes(const struct drm_card *card)
         /* The counter is unsigned, and has been seen to wrap. */
         if (!field_accepts(&process_table.fields[PROCESS_GPU_MEMORY], process.bytes))
             process.bytes = NAN;
-        process.has_queue =
-            !(process.bytes > IDLE_DISPLAY_SERVER_BYTES) && has_queue(card, pids.items[i], &text);
+        const struct kfd_process *earlier = still_valid(processes, process);
+        if (!(process.bytes > IDLE_DISPLAY_SERVER_BYTES))
+            process.has_queue =
+                earlier != NULL ? earlier->has_queue : has_queue(card, pids.items[i], &text);
         *ARRAY_APPEND(list.items, list.count) = process;
     }
     word_list_finish(&pids);
     buffer_finish(&text);
-    return list;
+    free(processes->items);
+    *processes = list;
 }

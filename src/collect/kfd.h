@@ -13,10 +13,11 @@ struct kfd_process {
     bool has_queue;
 };
 
+/* Every ROCm process, with what it has on one card. Most have nothing on most. Start from {0}. */
 struct kfd_processes {
-    struct kfd_process *items; /* the caller frees it */
+    struct kfd_process *items;
     size_t count;
+    long updates;
 };
 
-/* Every ROCm process, with what it has on this card. Most have nothing on most cards. */
-struct kfd_processes kfd_read_processes(const struct drm_card *card);
+void kfd_update_processes(struct kfd_processes *processes, const struct drm_card *card);
