@@ -234,7 +234,7 @@ static bool on_started(struct sampler *sampler, struct wire *body, bool asleep)
             gpu_finish(gpu);
             wire_get_gpu(body, gpu);
         } else {
-            value_set(&gpu->values[GPU_VENDOR], (double)wire_get_count(body, VENDOR_INTEL));
+            value_set(&gpu->values[GPU_VENDOR], (double)wire_get_count(body, VENDOR_COUNT - 1));
         }
     }
     const char *notice = asleep ? "" : wire_get_text(body);

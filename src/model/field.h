@@ -99,7 +99,8 @@ bool field_accepts(const struct field *field, double number);
 enum vendor {
     VENDOR_NVIDIA,
     VENDOR_AMD,
-    VENDOR_INTEL
+    VENDOR_INTEL,
+    VENDOR_COUNT
 };
 enum partial {
     PARTIAL_PROCESSES = 1,
