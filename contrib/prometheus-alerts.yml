@@ -10,7 +10,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} gives no GPU figures"
       - alert: GpuUnreadable
-        expr: gpuwhy_gpu_state{state=~"lost|unresponsive"} == 1
+        expr: gpuwhy_gpu_state{state=~"lost|unresponsive|no_driver"} == 1
         for: 2m
         labels: {severity: critical}
         annotations:

@@ -14,8 +14,11 @@
 /* Used memory that is certainly somebody's, even with no process list. */
 #define CERTAINLY_USED_BYTES (1024 * MIB)
 
+/* On AMD and Intel the display server is often out of sight, so one is always assumed. */
 static bool has_desktop(const struct gpu *gpu)
 {
+    if (gpu_vendor(gpu) != VENDOR_NVIDIA)
+        return true;
     for (size_t i = 0; i < gpu->processes.count; i++) {
         const struct process *process = &gpu->processes.items[i];
         if (role_is_display_server(process) &&
@@ -85,13 +88,14 @@ enum availability availability_of(const struct snapshot *snapshot, const struct 
     if ((instance == NULL && value_is(&gpu->values[GPU_MIG], true)) ||
         value_is(&gpu->values[GPU_COMPUTE_MODE], COMPUTE_PROHIBITED) || is_in_use(gpu, instance))
         return AVAILABILITY_BUSY;
-    if (gpu_answers_with_errors(gpu) || gpu_is_partial(gpu->values, PARTIAL_MEMORY))
+    bool works_unseen = gpu_is_partial(gpu->values, PARTIAL_PROCESSES) &&
+                        value_or(&gpu->values[GPU_UTILIZATION], 0) > BUSIEST_DESKTOP_PERCENT;
+    if (gpu_answers_with_errors(gpu) || works_unseen || gpu_is_partial(gpu->values, PARTIAL_MEMORY))
         return AVAILABILITY_UNKNOWN;
     const struct value *values = instance != NULL ? instance->values : gpu->values;
-    if (value_is(&values[GPU_MEMORY_KIND], MEMORY_SHARED)) {
+    if (value_is(&values[GPU_MEMORY_KIND], MEMORY_SHARED) && gpu_vendor(gpu) != VENDOR_AMD) {
         /* Here the list is the only evidence, and a container sees only part of it. */
         bool sees_all = value_known(&values[GPU_PROCESS_COUNT]) &&
-                        !gpu_is_partial(values, PARTIAL_PROCESSES) &&
                         !value_is(&snapshot->values[HOST_IN_CONTAINER], true);
         return sees_all ? AVAILABILITY_FREE : AVAILABILITY_UNKNOWN;
     }

@@ -142,7 +142,7 @@ static void add_ghost(struct gpu_evidence *gpu, const struct observation *seen)
 void evidence_add_memory(struct gpu_evidence *gpu, const struct observation *seen)
 {
     const struct value *values = seen->gpu->values;
-    if (gpu->lists_processes)
+    if (gpu->lists_processes && !value_is(&values[GPU_INTEGRATED], true))
         add_ghost(gpu, seen);
     else
         gpu->ghost.streak = (struct streak){0};

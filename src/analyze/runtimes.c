@@ -57,6 +57,8 @@ bool runtimes_allow(const struct snapshot *snapshot, const struct cuda_environme
          has_hip = environment->hip != NULL && *environment->hip != '\0';
     const char *outer = is_amd ? environment->rocr : environment->level_zero;
     const char *inner = !is_amd ? NULL : has_hip ? environment->hip : environment->visible;
+    if (!is_amd && outer != NULL && *outer == '\0')
+        outer = NULL;
     /* Slurm sets them all alike, and means the same GPUs. */
     if (inner != NULL && outer != NULL && strcmp(inner, outer) == 0)
         inner = NULL;
@@ -83,10 +85,16 @@ struct assignments runtimes_assignments(enum vendor vendor, const char *ids)
                                      {"HIP_VISIBLE_DEVICES"},
                                      {"CUDA_VISIBLE_DEVICES"},
                                      {"GPU_DEVICE_ORDINAL"}},
-                                    4};
+                                    4,
+                                    "ROCR_VISIBLE_DEVICES"};
     if (vendor == VENDOR_INTEL)
-        return (struct assignments){
-            {{"ZE_ENABLE_PCI_ID_DEVICE_ORDER", "1"}, {"ZE_AFFINITY_MASK", ids}}, 2};
+        return (struct assignments){{{"ZE_ENABLE_PCI_ID_DEVICE_ORDER", "1"},
+                                     {"ZE_AFFINITY_MASK", ids},
+                                     {"CUDA_VISIBLE_DEVICES", ""}},
+                                    3,
+                                    "ZE_AFFINITY_MASK"};
     return (struct assignments){
-        {{"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}, {"CUDA_VISIBLE_DEVICES", ids}}, 2};
+        {{"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}, {"CUDA_VISIBLE_DEVICES", ids}},
+        2,
+        "CUDA_VISIBLE_DEVICES"};
 }

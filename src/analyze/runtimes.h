@@ -20,6 +20,7 @@ enum {
 struct assignments {
     struct assignment items[ASSIGNMENT_LIMIT];
     size_t count;
+    const char *ids_name; /* the variable that has the ids */
 };
 
 /* What makes these ids, of any one vendor, a job's only GPUs. It points to the ids. */

@@ -104,16 +104,14 @@ static void replace_memory(struct gpu *gpu, const struct gpu *inside)
     }
 }
 
-static void copy_for(const struct stage *stage, struct snapshot *copy,
-                     const struct snapshot *snapshot)
+static struct snapshot copy_for(const struct stage *stage, const struct snapshot *snapshot)
 {
-    const struct snapshot *inside = &stage->kept;
-    snapshot_finish(copy);
-    snapshot_copy(copy, snapshot);
-    for (size_t i = 0; i < copy->gpu_count && stage->depth == 0; i++) {
-        bool is_known = stage->was_seen_inside && inside->gpu_count == copy->gpu_count;
-        replace_memory(&copy->gpus[i], is_known ? &inside->gpus[i] : NULL);
-    }
+    struct snapshot copy = {0};
+    snapshot_copy(&copy, snapshot);
+    bool is_known = stage->was_seen_inside && stage->kept.gpu_count == copy.gpu_count;
+    for (size_t i = 0; i < copy.gpu_count && stage->depth == 0; i++)
+        replace_memory(&copy.gpus[i], is_known ? &stage->kept.gpus[i] : NULL);
+    return copy;
 }
 
 /* Its summary has a clock of its own, which stands still outside the stage. */
@@ -140,13 +138,15 @@ static bool is_of_stage(const struct stage *stage, double time, double span)
 static void offer(struct stage *stage, const struct snapshot *snapshot, double span, bool is_whole)
 {
     stage->was_seen_inside |= stage->depth > 0;
-    if (stage->depth > 0 || (stage->kept.gpu_count == 0 && stage->unsampled_seconds > 0))
-        copy_for(stage, &stage->kept, snapshot);
+    if (stage->depth > 0 || (stage->kept.gpu_count == 0 && stage->unsampled_seconds > 0)) {
+        struct snapshot copy = copy_for(stage, snapshot);
+        snapshot_finish(&stage->kept);
+        stage->kept = copy;
+    }
     stage->got_last_sample = is_of_stage(stage, snapshot_time(snapshot), span);
     if (!stage->got_last_sample)
         return;
-    struct snapshot copy = {0};
-    copy_for(stage, &copy, snapshot);
+    struct snapshot copy = copy_for(stage, snapshot);
     credit(stage, &copy, is_whole);
     snapshot_finish(&copy);
 }

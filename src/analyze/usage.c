@@ -193,6 +193,15 @@ static void add_gpu(struct accounts *accounts, const struct snapshot *snapshot,
     }
 }
 
+/* A GPU in the processor is nobody's share of the machine, unless a job runs on it. */
+static bool counts(const struct gpu *gpu)
+{
+    bool has_job = false;
+    for (size_t i = 0; i < gpu->processes.count; i++)
+        has_job = has_job || availability_is_job(gpu, &gpu->processes.items[i]);
+    return has_job || !value_is(&gpu->values[GPU_INTEGRATED], true);
+}
+
 void usage_of_sample(struct accounts *empty, const struct snapshot *snapshot,
                      const struct snapshot *before, double seconds)
 {
@@ -201,6 +210,7 @@ void usage_of_sample(struct accounts *empty, const struct snapshot *snapshot,
         const struct gpu *gpu = &snapshot->gpus[i];
         const struct value *earlier =
             before != NULL && i < before->gpu_count ? before->gpus[i].values : NULL;
-        add_gpu(empty, snapshot, gpu, seconds, joules_of(gpu->values, earlier, seconds));
+        if (counts(gpu))
+            add_gpu(empty, snapshot, gpu, seconds, joules_of(gpu->values, earlier, seconds));
     }
 }

@@ -115,6 +115,9 @@ enum verdict verdict_at_best(const struct snapshot *snapshot, struct device devi
         return VERDICT_ONLY_ALONE;
     if (verdict_capacity_bytes(snapshot, device) < request_memory_bytes(request))
         return VERDICT_TOO_SMALL;
+    if (request_memory_bytes(request) > 0 && gpu_vendor(device.gpu) == VENDOR_INTEL &&
+        values[GPU_MEMORY_TOTAL].status == VALUE_UNSUPPORTED)
+        return VERDICT_SIZE_UNKNOWN;
     if (value_is(&device.gpu->values[GPU_COMPUTE_MODE], COMPUTE_PROHIBITED))
         return VERDICT_PROHIBITED;
     return may_recover || gpu_answers_with_errors(device.gpu) ? VERDICT_UNKNOWN : VERDICT_USABLE;

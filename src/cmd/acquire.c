@@ -170,7 +170,7 @@ static void give_up(struct waiter *waiter)
     grant_choose(waiter->grant);
     grant_tell_refusal(waiter->grant,
                        waiter->terms.wait_seconds > 0 || GIVEN(waiter->grant->options, WAIT_LIMIT));
-    end(waiter, EXIT_NO_GPU);
+    end(waiter, grant_lacks_driver(waiter->grant) ? EXIT_FAILED : EXIT_NO_GPU);
 }
 
 static void tell_progress(struct waiter *waiter)

@@ -40,4 +40,6 @@ extern const struct command *const commands[];
 
 /* NULL if there is none. */
 const struct command *command_find(const char *name);
+/* The one that runs when the program has this name, or NULL. */
+const struct command *command_of_link(const char *name);
 bool command_takes(const struct command *command, enum option_id id);

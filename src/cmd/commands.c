@@ -28,3 +28,12 @@ bool command_takes(const struct command *command, enum option_id id)
 {
     return command->run != NULL && (command->accepted | TAKES_ALWAYS) >> id & 1;
 }
+
+const struct command *command_of_link(const char *name)
+{
+    for (size_t i = 0; commands[i] != NULL; i++) {
+        if (commands[i]->link_name != NULL && strcmp(name, commands[i]->link_name) == 0)
+            return commands[i];
+    }
+    return NULL;
+}

@@ -126,6 +126,14 @@ bool grant_is_possible(const struct grant *grant)
     return hopeful >= grant->request.count;
 }
 
+bool grant_lacks_driver(const struct grant *grant)
+{
+    const struct candidate *first = grant->choice.candidates;
+    return grant->choice.candidate_count > 0 && grant->wish.models == NULL &&
+           first->verdict == VERDICT_UNREADABLE &&
+           value_is(&first->device.gpu->values[GPU_STATE], STATE_NO_DRIVER);
+}
+
 static bool is_simulated(const struct grant *grant)
 {
     return value_is(&grant->snapshot.values[HOST_SIMULATED], true);
@@ -150,6 +158,13 @@ void grant_tell_refusal(const struct grant *grant, bool waited)
         grant_explain(grant, "gave up waiting for ", "");
     else
         grant_explain(grant, "cannot get ", " now; --wait queues");
+}
+
+void grant_tell_variable(const char *name)
+{
+    struct error message;
+    error_format(&message, "these ids are for %s; --export sets it", name);
+    output_message(message.message);
 }
 
 void grant_warn_of_bare_numbers(void)
@@ -191,9 +206,9 @@ static void add_runtime_ids(const struct grant *grant, bool sets_order, struct b
     if (GIVEN(grant->options, EXPLAIN))
         grant_explain(grant, "chose ", "");
     if (!sets_order)
-        output_message(grant_vendor(grant) == VENDOR_AMD
-                           ? "these ids are for ROCR_VISIBLE_DEVICES; --export sets it"
-                           : "these ids are for ZE_AFFINITY_MASK; --export sets it");
+        grant_tell_variable(runtimes_assignments(grant_vendor(grant), "").ids_name);
+    if (grant_vendor(grant) == VENDOR_AMD && numbering_count(&grant->snapshot) > 0)
+        output_message("this is for ROCm; a CUDA program would see all of NVIDIA's GPUs");
 }
 
 void grant_add_ids(const struct grant *grant, bool sets_order, struct buffer *out)
@@ -250,7 +265,7 @@ json_t *grant_json(const struct grant *grant)
 {
     struct buffer ids = {0};
     grant_add_ids(grant, true, &ids);
-    json_t *document = encode(grant, ids.data);
+    json_t *document = encode(grant, buffer_text(&ids));
     buffer_finish(&ids);
     return document;
 }
@@ -277,11 +292,11 @@ int grant_print(const struct grant *grant)
     struct buffer ids = {0}, out = {0};
     grant_add_ids(grant, GIVEN(options, EXPORT) || GIVEN(options, JSON), &ids);
     if (GIVEN(options, JSON))
-        json_append_line(&out, encode(grant, ids.data), true);
+        json_append_line(&out, encode(grant, buffer_text(&ids)), true);
     else if (GIVEN(options, EXPORT))
-        add_assignments(&out, runtimes_assignments(grant_vendor(grant), ids.data));
+        add_assignments(&out, runtimes_assignments(grant_vendor(grant), buffer_text(&ids)));
     else
-        buffer_printf(&out, "%s\n", ids.data);
+        buffer_printf(&out, "%s\n", buffer_text(&ids));
     if (is_simulated(grant) && !GIVEN(options, JSON) && !GIVEN(options, EXPLAIN))
         output_say_simulated();
     struct error error;

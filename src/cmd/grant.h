@@ -42,6 +42,8 @@ void grant_inherit(struct grant *grant);
 bool grant_choose(struct grant *grant);
 /* Whether waiting could help. */
 bool grant_is_possible(const struct grant *grant);
+/* Whether it cannot, because the driver of the GPUs that are meant has not started. */
+bool grant_lacks_driver(const struct grant *grant);
 
 /* Prints the lead, the wish, the ending, and the reason for each GPU. */
 void grant_explain(const struct grant *grant, const char *lead, const char *ending);
@@ -54,6 +56,7 @@ enum vendor grant_vendor(const struct grant *grant);
 void grant_add_ids(const struct grant *grant, bool sets_order, struct buffer *out);
 
 void grant_warn_of_bare_numbers(void);
+void grant_tell_variable(const char *name);
 /* Appends the shell's line for one assignment. */
 void grant_add_export(struct buffer *out, struct assignment assignment);
 

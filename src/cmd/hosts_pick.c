@@ -20,7 +20,7 @@ struct hosts_pick {
 
 static bool is_made_of(const char *text, const char *characters)
 {
-    return text != NULL && *text != '\0' && text[strspn(text, characters)] == '\0';
+    return text != NULL && text[strspn(text, characters)] == '\0';
 }
 
 static bool is_any(const char *name, const char *const *names)
@@ -46,9 +46,22 @@ static const char *ids_of(const struct remote *remote)
             !(json_is_null(value) ||
               is_made_of(json_string_value(value), "0123456789abcdefABCDEFGIMPSU_-,/")))
             return NULL;
-        ids = has_ids && ids == NULL ? json_string_value(value) : ids;
+        ids = has_ids && ids == NULL && json_string_length(value) > 0 ? json_string_value(value)
+                                                                      : ids;
     }
     return ids;
+}
+
+/* The variable that has its ids, if they are not for CUDA. */
+static const char *other_variable(const struct remote *remote)
+{
+    const json_t *environment = json_object_get(remote->answer, "environment");
+    for (enum vendor vendor = VENDOR_AMD; vendor < VENDOR_COUNT; vendor++) {
+        const char *name = runtimes_assignments(vendor, "").ids_name;
+        if (json_object_get(environment, name) != NULL)
+            return name;
+    }
+    return NULL;
 }
 
 /* A login that was refused is not tried again. */
@@ -81,6 +94,13 @@ static void on_change(void *context, struct remote *remote)
         remote->answer = NULL;
         remote->state = REMOTE_NONSENSE;
         value_set_text(&remote->detail, "its answer names no GPUs");
+    }
+    /* Each machine would go by its own vendor, and a CUDA job could be sent to a Radeon. */
+    if (other_variable(remote) != NULL && !GIVEN(pick->hosts.session.options, MODEL)) {
+        json_decref(remote->answer);
+        remote->answer = NULL;
+        value_set_text(&remote->detail,
+                       "its GPUs are not NVIDIA's; --model amd or intel asks for them");
     }
     if (pick->hosts.has_had_turn[remote - pick->hosts.remotes.items])
         consider(pick, remote);
@@ -135,6 +155,8 @@ static void print_choice(struct hosts_pick *pick)
         buffer_printf(&out, "%s %s\n", chosen->name, ids_of(chosen));
         if (json_is_true(json_object_get(chosen->answer, "numbers_need_order")))
             grant_warn_of_bare_numbers();
+        if (other_variable(chosen) != NULL)
+            grant_tell_variable(other_variable(chosen));
     }
     tell_others(pick, "passed over:", GIVEN(options, EXPLAIN));
     if (json_is_true(json_object_get(chosen->answer, "simulated")) && !GIVEN(options, JSON))

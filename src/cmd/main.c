@@ -65,11 +65,9 @@ static int usage_failure(const struct command *command, bool named, const struct
 int main(int argc, char **argv)
 {
     bool unicode = text_setup();
-    for (size_t i = 0; commands[i] != NULL && argc > 0; i++) {
-        if (commands[i]->link_name != NULL &&
-            strcmp(basename(argv[0]), commands[i]->link_name) == 0)
-            return commands[i]->run_raw(argc, argv);
-    }
+    const struct command *linked = argc > 0 ? command_of_link(basename(argv[0])) : NULL;
+    if (linked != NULL)
+        return linked->run_raw(argc, argv);
     if (argc > 1 && strcmp(argv[1], "help") == 0) {
         const struct command *topic = argc > 2 ? command_find(argv[2]) : NULL;
         if (topic != NULL && topic->run_raw != NULL)

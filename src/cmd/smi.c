@@ -75,7 +75,8 @@ static void note_trouble(struct smi *smi, const struct snapshot *snapshot)
     static const int statuses[] = {[STATE_LOST] = SMI_EXIT_LOST,
                                    [STATE_UNRESPONSIVE] = SMI_EXIT_OTHER,
                                    [STATE_DENIED] = SMI_EXIT_DENIED,
-                                   [STATE_ASLEEP] = SMI_EXIT_OTHER};
+                                   [STATE_ASLEEP] = SMI_EXIT_OTHER,
+                                   [STATE_NO_DRIVER] = SMI_EXIT_OTHER};
     bool was_well = smi->status == 0;
     for (const struct gpu *gpu = snapshot->gpus;
          gpu < snapshot->gpus + snapshot->gpu_count && was_well; gpu++) {

@@ -228,5 +228,5 @@ struct http_answer station_answer(void *context, const char *path, const char *q
                    : answer_stale(station, path, "The history is still being read.");
     if (strcmp(path, "/health") == 0)
         return answer_health(station);
-    return cached(station, DOCUMENT_PAGE + range_of(station, query), html);
+    return cached(station, (enum station_document)(DOCUMENT_PAGE + range_of(station, query)), html);
 }

@@ -92,8 +92,7 @@ static void add_tables(struct buffer *out, const struct threads *threads,
         thread_view_add_table(out, &threads->lists[i], look);
         buffer_add(out, "\n");
     }
-    thread_view_add_profilers(
-        out, threads->count == 1 ? thread_view_find(snapshot, threads->lists[0].pid) : NULL, look);
+    thread_view_add_profilers(out, snapshot, threads->count == 1 ? threads->lists[0].pid : 0, look);
 }
 
 static void add_json(struct buffer *out, const struct threads *threads,

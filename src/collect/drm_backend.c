@@ -10,18 +10,23 @@
 #include "model/accounting.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Loads and Intel's power are differences, so a first sample takes two looks this far apart. */
 #define WARM_UP_SECONDS 0.1
-/* Each reading starts its wait for sleep anew, which is 5 s for amdgpu. */
-#define DOZING_SECONDS 12.0
+/* Each reading starts a card's wait for sleep anew, so an unused one is left alone for longer. */
+#define DOZING_FACTOR 2.4
+/* Less than this is the driver's own. */
+#define UNUSED_BYTES (512 * MIB)
+/* Processes allocate between our reading of them and that of the card. */
+#define LISTED_SLACK 1.25
 
 struct device {
     struct gpu gpu;
     struct value sensors[GPU_FIELD_COUNT];
     struct drm_clients clients;
-    double sensed_at, joules, joules_at;
+    double sensed_at, sensed_bytes, joules, joules_at;
     bool is_attached, was_unused;
 };
 
@@ -36,8 +41,10 @@ static void *start(enum wake wake, struct value *host, size_t *count)
 {
     struct drm_cards cards = drm_cards_find();
     *count = cards.count;
-    if (cards.count == 0)
+    if (cards.count == 0) {
+        free(cards.items);
         return NULL;
+    }
     struct drm *drm = memory_new(1, sizeof *drm);
     *drm = (struct drm){cards, memory_new(cards.count, sizeof *drm->devices), drm_holders_create(),
                         wake};
@@ -105,23 +112,42 @@ static void list_processes(struct drm *drm, size_t position, bool sleeps)
     struct device *device = &drm->devices[position];
     const struct drm_card *card = &drm->cards.items[position];
     drm_clients_read(&device->clients, card, sleeps, drm->cards, drm->holders);
-    process_list_finish(&device->gpu.processes);
     drm_clients_list(&device->clients, card, &device->gpu.processes);
+}
+
+/* A desktop keeps a little on a laptop's second card, and that may still sleep. */
+static bool is_unused(const struct device *device, double used_bytes)
+{
+    const struct process_list *list = &device->gpu.processes;
+    for (size_t i = 0; i < list->count; i++) {
+        if (!value_is(&list->items[i].values[PROCESS_KINDS], KIND_GRAPHICS))
+            return false;
+    }
+    return device->clients.percent == 0 && used_bytes < UNUSED_BYTES &&
+           used_bytes == device->sensed_bytes &&
+           value_or(&device->sensors[GPU_UTILIZATION], 0) == 0 &&
+           device->sensors[GPU_POWER].status != VALUE_NEEDS_TWO_SAMPLES;
 }
 
 static void look(struct drm *drm, size_t position, const struct field_set *wanted)
 {
     struct device *device = &drm->devices[position];
     const struct drm_card *card = &drm->cards.items[position];
-    const struct process_list *processes = &device->gpu.processes;
-    list_processes(drm, position, false);
-    bool is_dozing =
-        card->may_sleep && drm->wake != WAKE_ALWAYS && device->was_unused && processes->count == 0;
-    if (!is_dozing || clock_monotonic() - device->sensed_at >= DOZING_SECONDS)
-        sense(device, card, wanted);
-    device->was_unused = processes->count == 0 &&
-                         value_or(&device->sensors[GPU_UTILIZATION], 0) == 0 &&
-                         device->sensors[GPU_POWER].status != VALUE_NEEDS_TWO_SAMPLES;
+    bool dozes = device->was_unused && drm->wake != WAKE_ALWAYS &&
+                 clock_monotonic() - device->sensed_at < DOZING_FACTOR * card->sleep_seconds;
+    process_list_finish(&device->gpu.processes);
+    /* xe's fdinfo keeps it awake too. */
+    if (dozes && card->driver == DRM_XE)
+        drm_clients_list(&device->clients, card, &device->gpu.processes);
+    else
+        list_processes(drm, position, false);
+    drm_sensors_read_memory(card, device->gpu.values);
+    double used_bytes = value_or(&device->gpu.values[GPU_MEMORY_USED], 0);
+    if (dozes && is_unused(device, used_bytes))
+        return;
+    sense(device, card, wanted);
+    device->sensed_bytes = used_bytes;
+    device->was_unused = is_unused(device, used_bytes);
 }
 
 static bool wants_second_look(const struct device *device, const struct drm_card *card,
@@ -149,16 +175,32 @@ static void add_up_clients(struct gpu *gpu, const struct drm_clients *clients)
         value_set(&values[GPU_PARTIAL], PARTIAL_PROCESSES | PARTIAL_UTILIZATION | PARTIAL_MEMORY);
 }
 
+/* Without KFD's figures, a job's memory on a card includes what it has mapped of the card's peers.
+ */
+static void discount_peers(struct gpu *gpu)
+{
+    struct value listed = accounting_listed_bytes(gpu, NULL);
+    double used_bytes = value_or(&gpu->values[GPU_MEMORY_USED], INFINITY);
+    if (value_or(&listed, 0) <= LISTED_SLACK * used_bytes + UNUSED_BYTES)
+        return;
+    for (size_t i = 0; i < gpu->processes.count; i++)
+        value_set_missing(&gpu->processes.items[i].values[PROCESS_GPU_MEMORY], VALUE_IMPLAUSIBLE);
+    if (used_bytes < UNUSED_BYTES)
+        process_list_finish(&gpu->processes);
+}
+
 static void set_memory(struct gpu *gpu, const struct drm_card *card, bool is_partial)
 {
     struct value *values = gpu->values;
     double total, available;
-    if (card->driver != DRM_AMDGPU && card->is_integrated &&
+    bool is_intels = card->driver != DRM_AMDGPU;
+    if (card->shares_memory && !value_known(&values[GPU_MEMORY_TOTAL]) &&
         machine_read_memory(&total, &available)) {
-        value_set(&values[GPU_MEMORY_TOTAL], total);
+        if (is_intels)
+            value_set(&values[GPU_MEMORY_TOTAL], total);
         value_set(&values[GPU_MEMORY_FREE], available);
     } else if (value_known(&values[GPU_MEMORY_TOTAL]) && value_known(&values[GPU_MEMORY_USED]) &&
-               (card->driver == DRM_AMDGPU || !is_partial)) {
+               !(is_intels && is_partial)) {
         value_set(&values[GPU_MEMORY_FREE],
                   fmax(0, values[GPU_MEMORY_TOTAL].number - values[GPU_MEMORY_USED].number));
     }
@@ -174,9 +216,10 @@ static void describe(struct device *device, const struct drm_card *card,
     value_set_missing(&values[GPU_STATE_DETAIL], VALUE_NOT_APPLICABLE);
     value_set(&values[GPU_PROCESS_COUNT], (double)gpu->processes.count);
     value_set(&values[GPU_PARTIAL], device->clients.is_partial ? PARTIAL_PROCESSES : 0);
-    drm_sensors_read_memory(card, values);
     if (card->driver != DRM_AMDGPU)
         add_up_clients(gpu, &device->clients);
+    else if (machine_in_pid_namespace())
+        discount_peers(gpu);
     set_memory(gpu, card, device->clients.is_partial);
     for (size_t id = 0; id < GPU_FIELD_COUNT; id++) {
         if (wanted->gpu[id] && values[id].status == VALUE_NOT_ASKED)
@@ -202,6 +245,7 @@ static const struct gpu *read_gpu(void *state, size_t position, int index,
     } else if (sleeps) {
         /* That it does no work is certain, and its memory can be read as it sleeps. */
         list_processes(drm, position, true);
+        drm_sensors_read_memory(card, gpu->values);
         describe(device, card, wanted, VALUE_ASLEEP);
         value_set(&gpu->values[GPU_UTILIZATION], 0);
     } else {

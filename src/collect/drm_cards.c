@@ -18,6 +18,7 @@
 #define INTEL_INTEGRATED_ADDRESS "0000:00:02.0"
 /* An APU sets aside no more than this by default, and takes the rest from the machine's RAM. */
 #define LARGEST_CARVE_OUT_BYTES (2 * GIB)
+#define USUAL_SLEEP_DELAY_MS 5000
 
 static const char *const driver_names[DRM_DRIVER_COUNT] = {"amdgpu", "i915", "xe"};
 
@@ -104,11 +105,10 @@ static bool recognise(struct drm_card *card, const char *name)
     return card->driver < DRM_DRIVER_COUNT && strchr(card->address.text, ':') != NULL;
 }
 
-static bool is_integrated(const struct drm_card *card)
+static bool is_integrated(const struct drm_card *card, struct value vram)
 {
     if (card->driver != DRM_AMDGPU)
         return strcmp(card->address.text, INTEL_INTEGRATED_ADDRESS) == 0;
-    struct value vram = drm_card_number(card, "device", "mem_info_vram_total");
     struct value gtt = drm_card_number(card, "device", "mem_info_gtt_total");
     /* Only an APU has a northbridge voltage. */
     return has_file(card, card->hwmon.text, "in1_input") ||
@@ -126,9 +126,13 @@ static void explore(struct drm_card *card)
     word_list_finish(&monitors);
     sysroot_list(&card->nodes, "renderD", "/sys/class/drm/%s/device/drm", card->name.text);
     word_list_add(&card->nodes, card->name.text);
-    card->is_integrated = is_integrated(card);
+    struct value vram = drm_card_number(card, "device", "mem_info_vram_total");
+    card->is_integrated = is_integrated(card, vram);
+    card->shares_memory = card->is_integrated || value_is(&vram, 0);
     sysroot_read(&control, "/sys/class/drm/%s/device/power/control", card->name.text);
-    card->may_sleep = text_starts_with(buffer_text(&control), "auto");
+    struct value delay_ms = drm_card_number(card, "device", "power/autosuspend_delay_ms");
+    if (text_starts_with(buffer_text(&control), "auto"))
+        card->sleep_seconds = fmax(0, value_or(&delay_ms, USUAL_SLEEP_DELAY_MS)) / 1000;
     buffer_finish(&control);
 }
 
@@ -158,7 +162,7 @@ static void identify(struct drm_cards cards, struct drm_card *card)
     value_set_text(&values[GPU_KERNEL_DRIVER], driver_names[card->driver]);
     value_set_text(&values[GPU_BUS_ID], bus_id.text);
     value_set(&values[GPU_INTEGRATED], card->is_integrated);
-    value_set(&values[GPU_MEMORY_KIND], card->is_integrated ? MEMORY_SHARED : MEMORY_DEDICATED);
+    value_set(&values[GPU_MEMORY_KIND], card->shares_memory ? MEMORY_SHARED : MEMORY_DEDICATED);
     if (node >= 0)
         value_set(&values[GPU_NUMA_NODE], (double)node);
     set_uuid(cards, card);
@@ -186,10 +190,22 @@ static int in_order(const void *left_item, const void *right_item)
 }
 
 /* A container sees all of the host's sysfs, and only the devices that it was given. */
-static bool is_within_reach(const struct drm_card *card)
+static void keep_those_in_reach(struct drm_cards *cards)
 {
-    return !machine_in_pid_namespace() ||
-           sysroot_exists(label_printf("/dev/dri/%s", card->nodes.items[0]).text);
+    size_t kept = 0;
+    for (struct drm_card *card = cards->items; card < cards->items + cards->count; card++) {
+        bool is_given = false;
+        for (size_t i = 0; i < card->nodes.count; i++)
+            is_given |= sysroot_exists(label_printf("/dev/dri/%s", card->nodes.items[i]).text);
+        if (is_given) {
+            cards->items[kept++] = *card;
+            continue;
+        }
+        word_list_finish(&card->nodes);
+        word_list_finish(&card->kfd_ids);
+        gpu_finish(&card->identity);
+    }
+    cards->count = kept;
 }
 
 struct drm_cards drm_cards_find(void)
@@ -202,10 +218,7 @@ struct drm_cards drm_cards_find(void)
         if (strchr(names.items[i], '-') != NULL || !recognise(&card, names.items[i]))
             continue;
         explore(&card);
-        if (is_within_reach(&card))
-            *ARRAY_APPEND(cards.items, cards.count) = card;
-        else
-            word_list_finish(&card.nodes);
+        *ARRAY_APPEND(cards.items, cards.count) = card;
     }
     word_list_finish(&names);
     if (cards.count == 0)
@@ -215,5 +228,7 @@ struct drm_cards drm_cards_find(void)
         identify(cards, &cards.items[i]);
     number_intel_cards(cards);
     kfd_join(cards);
+    if (machine_in_pid_namespace())
+        keep_those_in_reach(&cards);
     return cards;
 }

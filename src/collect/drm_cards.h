@@ -18,7 +18,9 @@ struct drm_card {
     struct label address;   /* "0000:03:00.0" */
     struct label hwmon;     /* "device/hwmon/hwmon2", or empty */
     struct word_list nodes; /* its files in /dev/dri */
-    bool is_integrated, may_sleep;
+    bool is_integrated;
+    bool shares_memory;       /* with the machine; an MI300A does too, and is no desktop's GPU */
+    double sleep_seconds;     /* unused for this long, it is suspended; 0 if never */
     struct word_list kfd_ids; /* one for each of its partitions */
     struct gpu identity;
 };

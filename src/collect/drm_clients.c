@@ -165,13 +165,14 @@ void drm_clients_read(struct drm_clients *clients, const struct drm_card *card, 
 struct use {
     double bytes; /* NAN if none says */
     struct load load;
-    bool uses_kfd, has_queue, has_drawn, has_computed;
+    double drawn, computed; /* engine time, or cycles */
+    bool uses_kfd, has_queue;
 };
 
-static void add_client(struct use *use, const struct drm_client *client, bool is_integrated)
+static void add_client(struct use *use, const struct drm_client *client, bool shares_memory)
 {
     const struct fdinfo *info = &client->info;
-    double sizes[] = {info->device_bytes, is_integrated ? info->system_bytes : NAN};
+    double sizes[] = {info->device_bytes, shares_memory ? info->system_bytes : NAN};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         use->bytes = isnan(sizes[i]) ? use->bytes : fmax(use->bytes, 0) + sizes[i];
     use->uses_kfd |= client->owner.uses_kfd;
@@ -180,8 +181,8 @@ static void add_client(struct use *use, const struct drm_client *client, bool is
         bool computes = strcmp(engine->name, "compute") == 0 || strcmp(engine->name, "ccs") == 0;
         bool copies = strcmp(engine->name, "copy") == 0 || strcmp(engine->name, "bcs") == 0 ||
                       strcmp(engine->name, "dma") == 0;
-        use->has_computed |= computes && engine->busy > 0;
-        use->has_drawn |= !computes && !copies && engine->busy > 0;
+        use->computed += computes ? (double)engine->busy : 0;
+        use->drawn += !computes && !copies ? (double)engine->busy : 0;
     }
     add_load(&use->load, client);
 }
@@ -189,16 +190,17 @@ static void add_client(struct use *use, const struct drm_client *client, bool is
 /* Runtimes open every card that they can see, and leave a little on each. */
 static void add_process(struct process_list *list, long pid, const struct use *use)
 {
-    bool is_there = use->has_queue || use->has_computed || use->has_drawn ||
+    bool is_there = use->has_queue || use->computed + use->drawn > 0 ||
                     use->bytes > (use->uses_kfd ? IDLE_DISPLAY_SERVER_BYTES : 0);
     if (!is_there)
         return;
     struct value *values = process_list_add(list)->values;
     double percent = busiest(&use->load);
-    bool computes = use->uses_kfd || use->has_computed;
+    /* A browser uses the compute engine too, a little. */
+    bool computes = use->uses_kfd || use->computed > use->drawn;
     value_set(&values[PROCESS_PID], (double)pid);
     value_set(&values[PROCESS_KINDS],
-              (computes ? KIND_COMPUTE : 0) | (use->has_drawn || !computes ? KIND_GRAPHICS : 0));
+              (computes ? KIND_COMPUTE : 0) | (use->drawn > 0 || !computes ? KIND_GRAPHICS : 0));
     values[PROCESS_GPU_MEMORY] =
         (struct value){isnan(use->bytes) ? VALUE_UNSUPPORTED : VALUE_PRESENT, .number = use->bytes};
     value_set_missing(&values[PROCESS_MIG_INDEX], VALUE_NOT_APPLICABLE);
@@ -216,7 +218,7 @@ static struct use use_of(const struct drm_clients *clients, const struct drm_car
     struct use use = {.bytes = NAN};
     for (size_t i = 0; i < clients->count; i++) {
         if (clients->items[i].owner.pid == pid)
-            add_client(&use, &clients->items[i], card->is_integrated);
+            add_client(&use, &clients->items[i], card->shares_memory);
     }
     return use;
 }
@@ -227,8 +229,9 @@ void drm_clients_list(const struct drm_clients *clients, const struct drm_card *
     struct kfd_processes rocm = clients->rocm;
     for (const struct kfd_process *job = rocm.items; job < rocm.items + rocm.count; job++) {
         struct use use = use_of(clients, card, job->pid);
-        /* The two count the same memory. */
-        use.bytes = fmax(use.bytes, job->bytes);
+        /* fdinfo also counts the peers' memory that is mapped here. An APU has no peers. */
+        use.bytes =
+            card->is_integrated || isnan(job->bytes) ? fmax(use.bytes, job->bytes) : job->bytes;
         use.uses_kfd = true;
         use.has_queue = job->has_queue;
         add_process(empty, job->pid, &use);

@@ -101,7 +101,7 @@ static struct value read_bytes(const struct drm_card *card, const char *folder, 
 static struct value read_amd_bytes(const struct drm_card *card, const char *ending)
 {
     struct value bytes = read_bytes(card, "device", label_printf("mem_info_vram_%s", ending).text);
-    if (card->is_integrated) {
+    if (card->shares_memory) {
         struct value more =
             read_bytes(card, "device", label_printf("mem_info_gtt_%s", ending).text);
         bytes.number += value_or(&more, 0);
@@ -113,6 +113,9 @@ void drm_sensors_read_memory(const struct drm_card *card, struct value *values)
 {
     if (card->driver == DRM_AMDGPU) {
         values[GPU_MEMORY_TOTAL] = read_amd_bytes(card, "total");
+        /* The MI300As of one machine all draw on the same RAM. */
+        if (card->shares_memory && !card->is_integrated)
+            value_set_missing(&values[GPU_MEMORY_TOTAL], VALUE_UNSUPPORTED);
         values[GPU_MEMORY_USED] = read_amd_bytes(card, "used");
     } else if (card->driver == DRM_XE) {
         struct buffer text = {0};

@@ -42,7 +42,7 @@ bool nvml_backend_start(struct nvml_backend *self, bool has_failed, struct value
                      has_failed ? "it hung or crashed as it started"
                                 : "an earlier gpuwhy is still stuck in it");
     } else {
-        self->state = STATE_LOST;
+        self->state = STATE_NO_DRIVER;
         self->is_started = nvml_library_start(&self->library, host, &self->cause);
         self->translates_pids =
             self->is_started &&

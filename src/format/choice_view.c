@@ -148,6 +148,7 @@ static void add_reason(struct buffer *out, const struct subject *subject,
     static const char *const fixed[] = {
         [VERDICT_NOT_ASKED_FOR] = "not in --id",
         [VERDICT_INTEGRATED] = "integrated; only --id asks for it",
+        [VERDICT_SIZE_UNKNOWN] = "its driver does not tell how much memory it has",
         [VERDICT_SPLIT] = "split into MIG instances",
         [VERDICT_ONLY_ALONE] = "a job can use only one MIG instance",
         [VERDICT_PROHIBITED] = "its compute mode prohibits jobs",

@@ -95,11 +95,21 @@ struct tally {
     size_t devices, free;
 };
 
+/* Integrated GPUs come last, and count only where there is no other. */
+static size_t counted_gpus(const struct snapshot *snapshot)
+{
+    size_t count = snapshot->gpu_count;
+    while (count > 0 && value_is(&snapshot->gpus[count - 1].values[GPU_INTEGRATED], true))
+        count--;
+    return count > 0 ? count : snapshot->gpu_count;
+}
+
 static struct tally tally_of(const struct snapshot *snapshot, struct buffer *free_numbers)
 {
     struct device_list all = device_list_of(snapshot);
     struct tally tally = {0};
-    for (size_t i = 0; i < all.count; i++) {
+    for (size_t i = 0; i < all.count && all.items[i].gpu < snapshot->gpus + counted_gpus(snapshot);
+         i++) {
         tally.devices += all.items[i].instance != NULL || all.items[i].gpu->instance_count == 0;
         if (!value_is(&device_values(all.items[i])[GPU_AVAILABILITY], AVAILABILITY_FREE))
             continue;
@@ -172,9 +182,11 @@ enum column_id {
 static char *marks_of(const struct snapshot *snapshot, const struct look *look)
 {
     struct buffer marks = {0};
-    for (size_t i = 0; i < snapshot->gpu_count && i < MOST_GPU_MARKS; i++) {
+    for (size_t i = 0; i < counted_gpus(snapshot) && i < MOST_GPU_MARKS; i++) {
         const struct value *values = snapshot->gpus[i].values;
-        if (!gpu_is_readable(&snapshot->gpus[i]))
+        if (value_is(&values[GPU_STATE], STATE_ASLEEP))
+            buffer_add(&marks, BLUE "z");
+        else if (!gpu_is_readable(&snapshot->gpus[i]))
             buffer_add(&marks, BOLD_RED "x");
         else if (value_is(&values[GPU_AVAILABILITY], AVAILABILITY_FREE))
             buffer_add(&marks, look->unicode ? BOLD_GREEN "○" : BOLD_GREEN "o");
@@ -205,7 +217,7 @@ static void set_figures(struct table_row *row, const struct remote *remote, cons
     const struct snapshot *snapshot = &remote->snapshot;
     double load = 0, loads = 0, used = 0, total = 0;
     bool is_mixed = false;
-    for (const struct gpu *gpu = snapshot->gpus; gpu < snapshot->gpus + snapshot->gpu_count;
+    for (const struct gpu *gpu = snapshot->gpus; gpu < snapshot->gpus + counted_gpus(snapshot);
          gpu++) {
         const struct value *values = gpu->values;
         load += value_or(&values[GPU_UTILIZATION], 0);

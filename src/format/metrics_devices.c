@@ -69,7 +69,7 @@ static void add_series(struct family *family, struct device device, double numbe
 }
 
 #define FOR_DEVICES(device, scope)                                                                 \
-    for (const struct device *device = (scope)->devices.items;                                     \
+    for (const struct device *(device) = (scope)->devices.items;                                   \
          (device) < (scope)->devices.items + (scope)->devices.count; (device)++)
 
 static const char *const no_more[4];

@@ -129,7 +129,9 @@ void notes_add_for_gpu(struct buffer *out, const struct snapshot *snapshot, cons
                  units_bytes(values[GPU_MEMORY_FREE].number).text);
     if (gpu_is_partial(values, PARTIAL_UTILIZATION))
         add_note(&notes, false, NULL,
-                 "its use (+) counts only the processes that you may inspect.");
+                 value_known(&values[GPU_UTILIZATION]) || value_known(&values[GPU_MEMORY_USED])
+                     ? "its use (+) counts only the processes that you may inspect."
+                     : "its use is counted by process, and none on it can be inspected.");
     if (!value_known(&values[GPU_PROCESS_COUNT]))
         add_note(&notes, false, NULL, "the driver gives no process list (%s).",
                  value_status_name(values[GPU_PROCESS_COUNT].status));

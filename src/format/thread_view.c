@@ -112,8 +112,9 @@ void thread_view_add_gpu(struct buffer *out, const struct gpu *gpu, const struct
     buffer_printf(out, "GPU %s: ", cell_gpu_number(gpu, &process->values[PROCESS_MIG_INDEX]).text);
     if (!value_known(activity)) {
         buffer_printf(out, DIM "no SM activity or occupancy (%s)" PLAIN,
-                      activity->status == VALUE_UNSUPPORTED ? "they need Hopper or later"
-                                                            : value_status_name(activity->status));
+                      activity->status == VALUE_UNSUPPORTED && gpu_vendor(gpu) == VENDOR_NVIDIA
+                          ? "they need Hopper or later"
+                          : value_status_name(activity->status));
         return;
     }
     buffer_printf(out, "SMs active %.0f%%", activity->number);
@@ -127,9 +128,12 @@ void thread_view_add_gpu(struct buffer *out, const struct gpu *gpu, const struct
         buffer_add(out, DIM " (all its processes)" PLAIN);
 }
 
-void thread_view_add_profilers(struct buffer *out, const struct process *process,
+void thread_view_add_profilers(struct buffer *out, const struct snapshot *snapshot, long pid,
                                const struct look *look)
 {
+    if (snapshot->gpu_count > 0 && gpu_vendor(&snapshot->gpus[0]) != VENDOR_NVIDIA)
+        return;
+    const struct process *process = pid > 0 ? thread_view_find(snapshot, pid) : NULL;
     /* A command that may be pasted has to mean nothing to a shell. */
     static const char harmless[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-./=,:";

@@ -19,8 +19,8 @@ void thread_view_add_changes(struct buffer *out, const struct thread_list *threa
 /* "GPU 0: SMs active 88%, warp occupancy 41%, so about 110,800 resident threads", with no newline.
  */
 void thread_view_add_gpu(struct buffer *out, const struct gpu *gpu, const struct process *process);
-/* How to go deeper. The process may be NULL. */
-void thread_view_add_profilers(struct buffer *out, const struct process *process,
+/* How to go deeper. With a pid of 0, its command is left open. */
+void thread_view_add_profilers(struct buffer *out, const struct snapshot *snapshot, long pid,
                                const struct look *look);
 
 /* Its row on the first GPU that it is on, or NULL. */

@@ -117,7 +117,8 @@ static void settle_row(struct gpu *gpu, struct instance *instance)
     const struct value *used = &values[GPU_MEMORY_USED];
     struct value listed = accounting_listed_bytes(gpu, instance);
     struct value *unattributed = &values[GPU_MEMORY_UNATTRIBUTED];
-    if (value_is(&values[GPU_MEMORY_KIND], MEMORY_SHARED))
+    /* amdgpu counts what its jobs have of the machine's RAM. */
+    if (value_is(&values[GPU_MEMORY_KIND], MEMORY_SHARED) && gpu_vendor(gpu) != VENDOR_AMD)
         value_set_missing(unattributed, VALUE_NOT_APPLICABLE);
     else if (!value_known(used))
         value_set_missing(unattributed, used->status);

@@ -112,7 +112,8 @@ enum gpu_state {
     STATE_LOST,
     STATE_UNRESPONSIVE,
     STATE_DENIED,
-    STATE_ASLEEP
+    STATE_ASLEEP,
+    STATE_NO_DRIVER
 };
 enum availability {
     AVAILABILITY_FREE,

@@ -204,10 +204,9 @@ bool gpu_answers_with_errors(const struct gpu *gpu)
 void gpu_set_unreadable(struct gpu *gpu, enum gpu_state state, const char *detail)
 {
     static const enum value_status reasons[] = {
-        [STATE_LOST] = VALUE_LOST,
-        [STATE_UNRESPONSIVE] = VALUE_TIMED_OUT,
-        [STATE_DENIED] = VALUE_DENIED,
-        [STATE_ASLEEP] = VALUE_ASLEEP,
+        [STATE_LOST] = VALUE_LOST,        [STATE_UNRESPONSIVE] = VALUE_TIMED_OUT,
+        [STATE_DENIED] = VALUE_DENIED,    [STATE_ASLEEP] = VALUE_ASLEEP,
+        [STATE_NO_DRIVER] = VALUE_FAILED,
     };
     for (size_t i = 0; i < GPU_FIELD_COUNT; i++) {
         if (gpu_table.fields[i].rate != RATE_CONSTANT || !value_known(&gpu->values[i]))

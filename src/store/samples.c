@@ -123,8 +123,6 @@ void samples_write(struct samples *samples, const struct snapshot *snapshot, int
 /* Where the next row goes, or NULL if the file makes no sense here. */
 static struct value *room_for(struct snapshot *snapshot, enum part part, struct place place)
 {
-    if (part == PART_HOST)
-        return snapshot->values;
     if (part == PART_GPU && place.slot == 0)
         return place.gpu == snapshot->gpu_count && place.gpu < GPU_LIMIT
                    ? snapshot_add_gpu(snapshot)->values
@@ -167,8 +165,8 @@ void samples_read(struct samples *samples, long long time_ms, struct snapshot *e
         while (database_step(database, select)) {
             struct place place = {time_ms, (size_t)sqlite3_column_int64(select, 1),
                                   (size_t)sqlite3_column_int64(select, 2)};
-            struct value *row = room_for(empty, part, place);
-            if (row == NULL)
+            struct value *row = part == PART_HOST ? empty->values : room_for(empty, part, place);
+            if (part != PART_HOST && row == NULL)
                 continue;
             facts_load(database, &samples->facts, sqlite3_column_int64(select, 3), kept, row);
             read_columns(select, kept, row);

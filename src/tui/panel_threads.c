@@ -17,8 +17,7 @@ void panel_threads(struct dashboard *dashboard, struct canvas *canvas, struct re
                           : dashboard->is_playback ? "Threads are not recorded.\n\n"
                                                    : "Its threads cannot be read.\n\n");
     }
-    thread_view_add_profilers(&text, thread_view_find(&dashboard->snapshot, dashboard->chosen.pid),
-                              &look);
+    thread_view_add_profilers(&text, &dashboard->snapshot, dashboard->chosen.pid, &look);
     panel_put_text(dashboard, canvas, area, text.data);
     buffer_finish(&text);
 }

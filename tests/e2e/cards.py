@@ -88,6 +88,7 @@ def apu(root):
 
 
 def intel(root, driver="xe", address="0000:43:00.0"):
+    """With the file for its size, which Linux 6.12 itself lacks."""
     files = {"device": "0xe20b", "tile0/physical_vram_size_bytes": f"{12 * GIB:#018x}"}
     root.write("proc/meminfo", "MemTotal: 33554432 kB\nMemAvailable: 16777216 kB\n")
     return Card(root, driver, address, files)

@@ -34,6 +34,16 @@ def as_stranger(machine, *arguments):
     return machine.run(*drop[1:], GPUWHY, *arguments, program=drop[0], status=None)
 
 
+def record_two_hours(machine):
+    """Writes long.jsonl, in which the machine stays as it is now."""
+    header, sample = machine.text("record", "-", "--count", 1).splitlines()
+    lines, start = [header], time.time() - 7200
+    for second in range(0, 7200, 5):
+        moment = time.strftime("%FT%T.000Z", time.gmtime(start + second))
+        lines.append(json.dumps({**json.loads(sample), "time": moment, "interval_seconds": 5}))
+    (machine.directory / "long.jsonl").write_text("\n".join(lines) + "\n")
+
+
 def add_secret_process(root):
     root.process(900)
     (root.path / "proc/900/fd").chmod(0)
@@ -174,6 +184,48 @@ def test_figures_that_leave_out_other_users_say_so(machine, bare):
     assert "may not inspect" in as_stranger(machine, "pick", "--model", "intel").stderr
     card.set({"mem_info_vram_used": 20 * MIB})
     assert json.loads(as_stranger(machine, "--json").stdout)["gpus"][0]["availability"] == "free"
+    card.set({"gpu_busy_percent": 100})
+    assert json.loads(as_stranger(machine, "--json").stdout)["gpus"][0]["availability"] == "unknown"
+
+
+def test_a_desktop_with_an_unknown_compositor_is_no_job(machine, root):
+    card = apu(root)
+    root.process(700, name=b"niri"), root.process(701, name=b"firefox")
+    card.client(700, 4, 1, "drm-memory-vram:\t200 MiB", "drm-engine-gfx:\t900 ns")
+    lines = ["drm-memory-vram:\t300 MiB", "drm-engine-gfx:\t900 ns", "drm-engine-compute:\t5 ns"]
+    card.client(701, 4, 2, *lines)
+    card.set({"mem_info_gtt_used": 3 * GIB})
+    cleaned = machine.run("clean", "--duration", 1, status=None)
+    assert "firefox" not in cleaned.stdout + cleaned.stderr and "701" not in cleaned.stdout
+    record_two_hours(machine)
+    assert json.loads(machine.text("doctor", "--json", "--replay", "long.jsonl"))["findings"] == []
+    machine.run("history", "add", "--replay", "long.jsonl")
+    rows = machine.text("usage", "--csv").splitlines()[1:]
+    assert len(rows) == 1 and "free" in rows[0]
+
+
+@pytest.mark.parametrize("in_container", [False, True])
+def test_memory_that_is_mapped_from_a_peer_is_not_on_this_card(machine, bare, in_container):
+    cards = [amd(bare, f"0000:0{bus}:00.0").join_kfd(bus) for bus in (3, 4)]
+    cards[0].rocm_job(700, 40 * GIB)
+    for number, card in enumerate(cards):
+        card.client(700, 5 + number, 1, "drm-memory-vram:\t40960 MiB")
+    if in_container:
+        bare.enter_container()
+    home, peer = machine.gpus()
+    assert memory_by_pid(home) == {700: 40 * GIB}
+    assert (peer["processes"], peer["availability"]) == ([], "free")
+
+
+def test_an_mi300a_has_no_vram_and_is_still_a_servers_gpu(machine, bare):
+    bare.write("proc/meminfo", "MemTotal: 536870912 kB\nMemAvailable: 419430400 kB\n")
+    card = amd(bare, files={"mem_info_vram_total": 0, "mem_info_vram_used": 0}).join_kfd(1)
+    assert machine.text("pick", "--memory", "100G") == "0\n"
+    card.set({"mem_info_gtt_used": 90 * GIB})
+    bare.enter_container()
+    (gpu,) = machine.gpus()
+    assert (gpu["memory_used_bytes"], gpu["memory_total_bytes"]) == (90 * GIB, None)
+    assert gpu["availability"] == "busy"
 
 
 def test_a_sleeping_card_is_not_woken_even_to_be_picked(machine, bare):
@@ -193,15 +245,15 @@ def test_a_sleeping_card_is_not_woken_even_to_be_picked(machine, bare):
 
 
 def test_an_unused_card_is_left_alone_so_that_it_can_fall_asleep(machine, bare):
-    card = amd(bare, files={"power/control": "auto"})
+    card = amd(bare, files={"power/control": "auto", "power/autosuspend_delay_ms": 60000})
+    bare.process(700, name=b"gnome-shell")
+    card.client(700, 4, 1, "drm-memory-vram:\t12 KiB", "drm-engine-gfx:\t900 ns")
     watch = machine.watch()
     watch.next(), watch.next()
     card.trap("gpu_busy_percent")
     assert all(watch.next()[0]["age_seconds"] == 0 for _ in range(15))
-    card.set({"gpu_busy_percent": 80})
-    bare.process(700)
-    card.client(700, 4, 1, "drm-memory-vram:\t90000 KiB")
-    assert watch.until(lambda gpus: gpus[0]["processes"])[0]["utilization_percent"] == 80
+    card.set({"gpu_busy_percent": 80, "mem_info_vram_used": 90 * MIB})
+    watch.until(lambda gpus: gpus[0]["utilization_percent"] == 80)
 
 
 def test_a_hung_or_unplugged_card_delays_no_other(machine, bare):
@@ -241,16 +293,17 @@ def test_a_broken_nvidia_driver_is_missed_and_hides_no_other_gpu(machine, root, 
     amd(root)
     done = machine.run("--json", "--timeout", 0.3, status=3)
     nvidia, other = json.loads(done.stdout)["gpus"]
-    assert nvidia["state"] in ("lost", "unresponsive") and "NVIDIA" in done.stderr
+    assert nvidia["state"] in ("no_driver", "unresponsive") and "NVIDIA" in done.stderr
     assert (other["index"], other["state"]) == (1, "ok")
-    assert machine.run("pick", status=75).stdout == ""
+    assert machine.run("pick", status=1 if fault == "status=18" else 75).stdout == ""
 
 
 def test_an_nvidia_card_without_its_module_is_missed_unless_another_driver_has_it(machine, bare):
     laptop_intel(bare)
     uevent = "PCI_CLASS=30000\nPCI_ID=10DE:2684\n"
     bare.write("sys/bus/pci/devices/0000:01:00.0/uevent", uevent)
-    assert "driver" in machine.run("doctor", "--duration", 1, status=3).stdout
+    (finding,) = json.loads(machine.text("doctor", "--json", "-d", 1, status=3))["findings"]
+    assert (finding["rule"], finding["gpu"]) == ("setup", 0)
     bare.write("sys/bus/pci/devices/0000:01:00.0/uevent", "DRIVER=vfio-pci\n" + uevent)
     assert [gpu["vendor"] for gpu in machine.gpus()] == ["intel"]
 
@@ -268,7 +321,8 @@ def test_a_laptops_nvidia_gpu_sleeps_beside_the_integrated_one_until_it_is_used(
 def test_a_container_shows_only_its_own_cards_and_no_pid_of_the_host(machine, bare):
     theirs, ours = amd(bare, "0000:03:00.0").join_kfd(1), amd(bare).join_kfd(2)
     ours.rocm_job(700, 9 * GIB)
-    (bare.path / "dev/dri" / theirs.node).unlink()
+    for node in (theirs.node, "card0"):
+        (bare.path / "dev/dri" / node).unlink()
     bare.process(20)
     ours.client(20, 4, 1, "drm-memory-vram:\t1048576 KiB")
     bare.enter_container()
@@ -294,12 +348,7 @@ def test_a_machine_with_only_nvidia_gpus_searches_no_descriptors(machine, root):
 def test_a_busy_rocm_job_is_not_idle_and_a_resting_one_is(machine, bare):
     amd(bare, "0000:03:00.0").join_kfd(1).rocm_job(700, 20 * GIB, busy=100, uid=0)
     amd(bare).join_kfd(2).rocm_job(701, 20 * GIB, busy=0, uid=65534)
-    header, sample = machine.text("record", "-", "--count", 1).splitlines()
-    lines, start = [header], time.time() - 7200
-    for second in range(0, 7200, 5):
-        moment = time.strftime("%FT%T.000Z", time.gmtime(start + second))
-        lines.append(json.dumps({**json.loads(sample), "time": moment, "interval_seconds": 5}))
-    (machine.directory / "long.jsonl").write_text("\n".join(lines) + "\n")
+    record_two_hours(machine)
     found = json.loads(machine.text("doctor", "--json", "--replay", "long.jsonl", status=None))
     assert [(f["rule"], f["gpu"]) for f in found["findings"]] == [("idle-holder", 1)]
     machine.run("history", "add", "--replay", "long.jsonl")
@@ -315,7 +364,8 @@ def test_run_measures_a_rocm_job_and_leaves_out_the_other_cards(machine, bare):
     script = f"""
         ln -s /proc/$$ {bare.path}/proc/$$; mkdir -p {bare.path}/{KFD}/proc/$$
         echo {5 * GIB} >{bare.path}/{KFD}/proc/$$/vram_{card.kfd_id}
-        echo 90 >new; mv new {card.path("gpu_busy_percent")}; sleep 1.5; rm -r {bare.path}/{KFD}/proc
+        echo 90 >new; mv new {card.path("gpu_busy_percent")}
+        sleep 1.5; rm -r {bare.path}/{KFD}/proc
     """
     machine.run("run", "--gpus", 1, "--summary", "s.json", "-n", 0.1, "--", "sh", "-c", script)
     (gpu,) = json.loads((machine.directory / "s.json").read_text())["gpus"]

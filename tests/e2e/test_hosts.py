@@ -298,5 +298,6 @@ def test_through_a_real_sshd_and_the_users_config(machine, lab):
 def test_pick_passes_on_rocms_variables(machine, lab, root):
     amd(root).join_kfd(1)
     lab.host("radeon", "fault call=Init status=9")
-    lines = machine.text("pick", "--hosts", "radeon", "--export").splitlines()
+    assert "--model amd" in machine.run("pick", "--hosts", "radeon", status=75).stderr
+    lines = machine.text("pick", "--hosts", "radeon", "--model", "amd", "--export").splitlines()
     assert lines[1:3] == ["export ROCR_VISIBLE_DEVICES=0", "unset HIP_VISIBLE_DEVICES"]

@@ -36,12 +36,10 @@ static void judge_state(const struct gpu_evidence *gpu, struct findings *finding
     else
         finding_say(finding, "It was %s in %ld of %ld samples, and answers again.", state,
                     faults->unreadable_samples, faults->unreadable_samples + gpu->samples);
-    bool was_never_named = faults->state == STATE_LOST && !value_known(&gpu->name);
-    finding_advise(
-        finding, "%s%s",
-        was_never_named ? "If its driver did not start, plain `gpuwhy` says what to do. " : "",
-        faults->persists || is_erring ? repair
-                                      : "If it happens again, look for Xid lines in `sudo dmesg`.");
+    finding_advise(finding, "%s",
+                   faults->persists || is_erring
+                       ? repair
+                       : "If it happens again, look for Xid lines in `sudo dmesg`.");
     finding_cite_text(finding, "state", state);
     finding_cite(finding, "samples",
                  (double)(is_erring ? faults->erring.samples : faults->unreadable_samples));

@@ -61,11 +61,22 @@ static bool is_for_cuda(const struct snapshot *snapshot)
     return numbering_count(snapshot) > 0;
 }
 
+static void tell_of_driver(const struct gpu_evidence *gpu, struct findings *findings)
+{
+    struct finding *finding = finding_add(findings, SEVERITY_CRITICAL, gpu, NULL);
+    const char *cause = value_text_or(&gpu->faults.detail, "its driver did not start");
+    finding_say(finding, "It cannot be used: %s.", cause);
+    finding_advise(finding, "Plain `gpuwhy` on that machine prints the remedy.");
+    finding_cite_text(finding, "cause", cause);
+}
+
 void rule_setup(const struct evidence *evidence, const struct gpu_evidence *gpu,
                 struct findings *findings)
 {
     if (gpu == evidence->gpus && evidence->environment != NULL && is_for_cuda(&evidence->first))
         judge_environment(&evidence->first, evidence->environment, findings);
+    if (gpu->faults.state == STATE_NO_DRIVER && gpu->faults.persists)
+        tell_of_driver(gpu, findings);
     if (gpu->faults.state != STATE_DENIED || !gpu->faults.persists)
         return;
     /* A scheduler denies a job every GPU but its own. */
