@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static double read_clock(clockid_t clock)
 {
@@ -51,6 +52,18 @@ struct label clock_format(double wall_seconds)
     return label_printf("%s.%03dZ", date.text, (int)(milliseconds % 1000));
 }
 
+bool clock_parse_zone(const char *text, long *offset_seconds)
+{
+    /* Before glibc 2.23, %z takes neither a Z nor a colon. */
+    size_t hours = strcspn(text, ":");
+    struct label plain =
+        label_printf("%.*s%s", (int)hours, text, text + hours + (text[hours] == ':'));
+    struct tm zone = {0};
+    const char *rest = strptime(strcmp(text, "Z") == 0 ? "+00" : plain.text, "%z", &zone);
+    *offset_seconds = zone.tm_gmtoff;
+    return rest != NULL && *rest == '\0';
+}
+
 bool clock_parse(const char *text, double *wall_seconds)
 {
     struct tm parts = {0};
@@ -65,11 +78,10 @@ bool clock_parse(const char *text, double *wall_seconds)
             fraction += place * (*rest - '0');
         }
     }
-    struct tm zone = {0};
-    rest = strptime(rest, "%z", &zone);
-    if (rest == NULL || *rest != '\0')
+    long offset;
+    if (!clock_parse_zone(rest, &offset))
         return false;
-    *wall_seconds = (double)(timegm(&parts) - zone.tm_gmtoff) + fraction;
+    *wall_seconds = (double)(timegm(&parts) - offset) + fraction;
     return *wall_seconds >= 0;
 }
 

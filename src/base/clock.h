@@ -21,6 +21,8 @@ struct timespec clock_timespec(double seconds);
 /* RFC 3339 in UTC, to the millisecond. */
 struct label clock_format(double wall_seconds);
 bool clock_parse(const char *text, double *wall_seconds);
+/* "Z", "+01:00" or "-0530", and nothing more. */
+bool clock_parse_zone(const char *text, long *offset_seconds);
 
 /* Times from a log that has no dates count from 1970; no real GPU log is from before 2000. */
 bool clock_is_date(double wall_seconds);

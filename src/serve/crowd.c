@@ -18,6 +18,7 @@
 /* With no descriptor left, accepting again at once would spin. */
 #define ACCEPT_PAUSE_SECONDS 0.1
 enum {
+    INPUT_LIMIT = CROWD_REQUEST_LIMIT + CROWD_REQUEST_LIMIT / 2,
     CLIENT_LIMIT = 200,
     SLOW_READER_LIMIT = 8,
     ARRIVALS_PER_TURN = 16
@@ -55,11 +56,19 @@ static void remove_client(struct crowd *crowd, size_t position)
     *client = crowd->clients[--crowd->count];
 }
 
+/* With a full input that holds no whole line, as in an endless chunk size, libevent spins. */
+static bool is_choked(const struct client *client)
+{
+    return evbuffer_get_length(bufferevent_get_input(client->stream)) >= INPUT_LIMIT &&
+           evbuffer_get_length(bufferevent_get_output(client->stream)) == 0;
+}
+
 static void sweep(struct crowd *crowd)
 {
     double now = clock_monotonic();
     for (size_t i = crowd->count; i-- > 0;) {
-        if (has_left(&crowd->clients[i]) || now - crowd->clients[i].heard_at > LONGEST_STAY_SECONDS)
+        const struct client *client = &crowd->clients[i];
+        if (has_left(client) || is_choked(client) || now - client->heard_at > LONGEST_STAY_SECONDS)
             remove_client(crowd, i);
     }
 }
@@ -105,7 +114,7 @@ static struct bufferevent *on_arrival(struct event_base *events, void *context)
     if (++crowd->arrivals == ARRIVALS_PER_TURN)
         close_door(crowd, 0);
     struct bufferevent *stream = bufferevent_socket_new(events, -1, 0);
-    bufferevent_setwatermark(stream, EV_READ, 0, CROWD_REQUEST_LIMIT + CROWD_REQUEST_LIMIT / 2);
+    bufferevent_setwatermark(stream, EV_READ, 0, INPUT_LIMIT);
     bufferevent_incref(stream);
     crowd->clients[crowd->count++] = (struct client){stream, clock_monotonic()};
     return stream;

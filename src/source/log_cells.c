@@ -1,5 +1,6 @@
 #include "source/log_cells.h"
 
+#include "base/clock.h"
 #include "base/units.h"
 
 #include <string.h>
@@ -169,10 +170,10 @@ static bool take_time_of_day(struct scanner *scanner, int *hour, double *rest_se
 static bool take_zoned(struct scanner *scanner, struct tm *date, double *hour_start)
 {
     struct label text = label_printf("%.*s", (int)(scanner->end - scanner->at), scanner->at);
-    struct tm zone = {0};
-    const char *rest = strptime(text.text, " %z", &zone);
-    *hour_start = (double)(timegm(date) - zone.tm_gmtoff);
-    return rest != NULL && *rest == '\0';
+    long offset;
+    bool is_zone = clock_parse_zone(text.text + strspn(text.text, " "), &offset);
+    *hour_start = (double)(timegm(date) - offset);
+    return is_zone;
 }
 
 static bool read_undated(struct log_clock *clock, struct scanner scanner, double *seconds)

@@ -25,7 +25,7 @@ struct scribe {
     /* The first is the thread's own while it is being written. */
     struct snapshot *queue[QUEUE_LENGTH];
     size_t first, count;
-    bool has_news, is_ending;
+    bool has_thread, has_news, is_ending;
     double busy_since; /* 0 while it waits */
     struct scribe_state state;
 };
@@ -95,7 +95,7 @@ struct scribe *scribe_create(const char *path, bool is_private, struct error *er
     pthread_mutex_init(&scribe->lock, NULL);
     pthread_cond_init(&scribe->news, NULL);
     if (samples_open(&scribe->samples, path, DATABASE_KEEP, is_private, error)) {
-        if (read_last(scribe, error) && thread_start(&scribe->thread, work, scribe, error))
+        if (read_last(scribe, error))
             return scribe;
         snapshot_finish(&scribe->last_stored);
         samples_close(&scribe->samples);
@@ -121,6 +121,11 @@ static void tell_and_unlock(struct scribe *scribe)
 void scribe_add(struct scribe *scribe, const struct snapshot *snapshot)
 {
     pthread_mutex_lock(&scribe->lock);
+    /* Not sooner: the helper, which is forked first, would inherit any lock that it holds. */
+    if (!scribe->has_thread) {
+        scribe->has_thread = thread_start(&scribe->thread, work, scribe, &scribe->state.cause);
+        scribe->state.is_failing = !scribe->has_thread;
+    }
     if (scribe->count == QUEUE_LENGTH) {
         scribe->state.dropped_samples++;
     } else {
@@ -148,7 +153,9 @@ bool scribe_destroy(struct scribe *scribe)
     pthread_mutex_lock(&scribe->lock);
     scribe->is_ending = true;
     tell_and_unlock(scribe);
-    if (!thread_join_within(scribe->thread, PARTING_SECONDS))
+    if (!scribe->has_thread)
+        samples_close(&scribe->samples);
+    else if (!thread_join_within(scribe->thread, PARTING_SECONDS))
         return false; /* the stuck thread still uses it */
     bool is_whole = scribe->count == 0;
     while (scribe->count > 0)

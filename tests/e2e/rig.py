@@ -186,7 +186,8 @@ class Machine:
         shutil.rmtree(self.directory / "leases", ignore_errors=True)
         names = (b"gpuwhy-helper\n", b"gpuwhy\n", b"gpuwhy-keeper\n")
         eventually(lambda: not any(map(self.helpers, names)))
-        assert not [path.read_text() for path in self.directory.glob("sanitizer*")]
+        reports = [path.read_text() for path in self.directory.glob("sanitizer*")]
+        assert not reports, reports[0]
 
 
 class Watch:

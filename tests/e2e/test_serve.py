@@ -171,6 +171,8 @@ def connect(served):
 
 def test_slow_oversized_and_numerous_clients_stall_nothing(machine):
     served = Served(machine)
+    served.await_samples(2)
+    usual = min(len(os.listdir(f"/proc/{served.process.pid}/fd")) for _ in range(200))
     with ExitStack() as stack:
         for opening in [
             b"",
@@ -198,7 +200,7 @@ def test_slow_oversized_and_numerous_clients_stall_nothing(machine):
                 for _ in range(200):
                     client.sendall(filler * (MIB // len(filler)))
             served.await_samples(2)
-    eventually(lambda: len(os.listdir(f"/proc/{served.process.pid}/fd")) < 30)
+    eventually(lambda: len(os.listdir(f"/proc/{served.process.pid}/fd")) <= usual)
     assert served.get("/health") == (200, "ok\n")
     served.stop()
 
