@@ -70,6 +70,9 @@ static void add_who(struct buffer *out, const struct snapshot *snapshot, const s
         holders_add_one(&text, &gpu->reservations.items[i]);
         add_styled(out, "<p>", text.data, "</p>");
     }
+    if (gpu_is_partial(gpu->values, PARTIAL_UTILIZATION))
+        buffer_add(out,
+                   "<p><small>+ counts only the processes that gpuwhy may inspect.</small></p>");
     if (gpu_is_readable(gpu) && value_or(&gpu->values[GPU_AGE], 0) > 0)
         buffer_printf(out, "<p>Slow to answer: its figures are %.1f s old.</p>",
                       gpu->values[GPU_AGE].number);
@@ -90,6 +93,8 @@ void live_page_add_gpu(struct buffer *out, const struct live_page *page, const s
     add_styled(out, " <small>", cell_model(&values[GPU_NAME]).text, "</small>");
     if (value_is(&values[GPU_AVAILABILITY], AVAILABILITY_FREE))
         buffer_add(out, "<mark class=\"free\">free</mark>");
+    else if (value_is(&values[GPU_STATE], STATE_ASLEEP))
+        buffer_add(out, "<mark>asleep</mark>");
     else if (!gpu_is_readable(gpu))
         buffer_add(out, "<mark class=\"bad\">unreadable</mark>");
     else if (*cell_throttle(values) != '\0')

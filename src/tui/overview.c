@@ -17,10 +17,10 @@ static void put_footer(const struct remote *chosen, struct canvas *canvas)
     panel_add_hint(&footer, PRESS_DOWN, canvas->unicode ? "↑↓" : "Down", "machine");
     if (chosen->state == REMOTE_OK)
         panel_add_hint(&footer, PRESS_ENTER, "Enter", "open");
+#define TROUBLE_LEGEND BLUE "z " DIM "asleep  " BOLD_RED "x " DIM "unreadable"
     const char *legend = canvas->unicode ? BOLD_GREEN "○ " DIM "free  " CYAN "▁▄█ " DIM
-                                                      "load  " BOLD_RED "x " DIM "unreadable"
-                                         : BOLD_GREEN "o " DIM "free  " BOLD_RED "x " DIM
-                                                      "unreadable";
+                                                      "load  " TROUBLE_LEGEND
+                                         : BOLD_GREEN "o " DIM "free  " TROUBLE_LEGEND;
     int width = styled_width(legend);
     if (footer.x + width <= canvas->width)
         canvas_put(canvas, canvas->width - width, canvas->height - 1, width, legend);

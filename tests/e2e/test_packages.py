@@ -66,13 +66,18 @@ def test_the_tarball_needs_only_glibc_2_17_and_runs_the_dashboard_on_it(machine,
 
     old = machine.directory / "on-old-glibc"
     (loader,) = sysroot.glob("lib64/ld-linux-*.so.*")
-    old.write_text(f'#!/bin/sh\nexec {loader} --library-path {sysroot}/lib64 {program} "$@"\n')
-    old.chmod(0o755)
+    # Run as a command, that loader gets a program's stdout wrong. So a copy names it as its own.
+    (machine.directory / "ld").symlink_to(loader)
+    usual = re.findall(r"interpreter: (\S+)\]", call("readelf", "-l", program))[0].encode()
+    copy = machine.directory / "copy"
+    copy.write_bytes(program.read_bytes().replace(usual, b"./ld".ljust(len(usual), b"\0"), 1))
+    old.write_text(f'#!/bin/sh\nLD_LIBRARY_PATH={sysroot}/lib64 exec {copy} "$@"\n')
+    old.chmod(0o755), copy.chmod(0o755)
     machine.run("record", "--demo", "--speed", "max", "--count", 100, "r.jsonl", program=old)
     machine.run("history", "add", "--replay", "r.jsonl", "--db", "h.db", program=old)
     assert "vision" in machine.text("usage", "--db", "h.db", program=old)
     terminal.open("top", "--demo", program=old)
-    assert terminal.wait_for("finetune_asr").count("H100") >= 1
+    assert "vision 66.6G" in terminal.wait_for("train_vit")
     terminal.press("q")
     terminal.wait_until_restored()
 
