@@ -17,7 +17,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SHARED_SECONDS 0.008
+#define SHARED_SECONDS 0.03
 #define LISTING_SECONDS 0.001
 #define FIRST_BUDGET_SECONDS 1.0
 /* A framework opens the GPU only when it has loaded. */

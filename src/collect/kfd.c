@@ -12,7 +12,7 @@
 
 #define KFD "/sys/class/kfd/kfd"
 enum {
-    QUEUE_TURNS = 10
+    TURNS = 10
 };
 
 /* An Instinct's partitions have render nodes of their own, and their number in place of the PCI
@@ -97,21 +97,34 @@ static bool has_queue(const struct drm_card *card, const char *pid, struct buffe
     return found;
 }
 
-/* Queues are many files and seldom change, so the processes take turns. */
-static const struct kfd_process *still_valid(const struct kfd_processes *earlier,
-                                             struct kfd_process process)
+static const struct kfd_process *earlier_reading(const struct kfd_processes *earlier, long pid)
 {
-    for (size_t i = 0; i < earlier->count && (earlier->updates + process.pid) % QUEUE_TURNS != 0;
-         i++) {
-        if (earlier->items[i].pid == process.pid && earlier->items[i].bytes == process.bytes)
+    for (size_t i = 0; i < earlier->count && (earlier->updates + pid) % TURNS != 0; i++) {
+        if (earlier->items[i].pid == pid)
             return &earlier->items[i];
     }
     return NULL;
 }
 
+static double read_bytes(const struct drm_card *card, const char *pid, struct buffer *scratch)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < card->kfd_ids.count; i++) {
+        sysroot_read(scratch, KFD "/proc/%s/vram_%s", pid, card->kfd_ids.items[i]);
+        bytes += (double)strtoull(buffer_text(scratch), NULL, 10);
+    }
+    /* The counter is unsigned, and has been seen to wrap. */
+    return field_accepts(&process_table.fields[PROCESS_GPU_MEMORY], bytes) ? bytes : NAN;
+}
+
+/* Every process has files for every card. Those with next to nothing on this one take turns, until
+ * the card's memory changes. */
 void kfd_update_processes(struct kfd_processes *processes, const struct drm_card *card)
 {
-    struct kfd_processes list = {.updates = processes->updates + 1};
+    struct value used = drm_card_number(
+        card, "device", card->shares_memory ? "mem_info_gtt_used" : "mem_info_vram_used");
+    struct kfd_processes list = {.updates = processes->updates + 1,
+                                 .card_bytes = value_or(&used, NAN)};
     struct word_list pids = {0};
     struct buffer text = {0};
     sysroot_list(&pids, "", KFD "/proc");
@@ -119,17 +132,14 @@ void kfd_update_processes(struct kfd_processes *processes, const struct drm_card
         struct kfd_process process = {0};
         if (!units_parse_count(pids.items[i], PID_LIMIT, &process.pid) || process.pid == 0)
             continue;
-        for (size_t n = 0; n < card->kfd_ids.count; n++) {
-            sysroot_read(&text, KFD "/proc/%s/vram_%s", pids.items[i], card->kfd_ids.items[n]);
-            process.bytes += (double)strtoull(buffer_text(&text), NULL, 10);
-        }
-        /* The counter is unsigned, and has been seen to wrap. */
-        if (!field_accepts(&process_table.fields[PROCESS_GPU_MEMORY], process.bytes))
-            process.bytes = NAN;
-        const struct kfd_process *earlier = still_valid(processes, process);
-        if (!(process.bytes > IDLE_DISPLAY_SERVER_BYTES))
-            process.has_queue =
-                earlier != NULL ? earlier->has_queue : has_queue(card, pids.items[i], &text);
+        const struct kfd_process *earlier = earlier_reading(processes, process.pid);
+        bool stays = earlier != NULL && earlier->bytes <= IDLE_DISPLAY_SERVER_BYTES &&
+                     list.card_bytes == processes->card_bytes;
+        process.bytes = stays ? earlier->bytes : read_bytes(card, pids.items[i], &text);
+        if (earlier != NULL && earlier->bytes == process.bytes)
+            process.has_queue = earlier->has_queue;
+        else if (!(process.bytes > IDLE_DISPLAY_SERVER_BYTES))
+            process.has_queue = has_queue(card, pids.items[i], &text);
         *ARRAY_APPEND(list.items, list.count) = process;
     }
     word_list_finish(&pids);

@@ -18,6 +18,7 @@ struct kfd_processes {
     struct kfd_process *items;
     size_t count;
     long updates;
+    double card_bytes; /* used on the card at the last one */
 };
 
 void kfd_update_processes(struct kfd_processes *processes, const struct drm_card *card);

@@ -81,6 +81,18 @@ def test_an_amd_card_and_a_rocm_job_need_no_library(machine, bare):
     assert "MI210" in (row := row_of(machine.text(), 0)) and "root 20" in row
 
 
+def test_a_job_that_moves_onto_a_card_is_seen_with_its_memory(machine, bare):
+    card = amd(bare).join_kfd(1)
+    card.rocm_job(700, 4096, busy=0)
+    watch = machine.watch()
+    assert watch.next()[0]["availability"] == "free"
+    bare.write(f"{KFD}/proc/700/queues/0/gpuid", f"{card.kfd_id}\n")
+    watch.until(lambda gpus: memory_by_pid(gpus[0]) == {700: 4096})
+    card.rocm_job(700, 9 * GIB)
+    watch.until(lambda gpus: gpus[0]["memory_used_bytes"] > GIB)
+    assert memory_by_pid(watch.next()[0]) == {700: 9 * GIB}
+
+
 def test_missing_and_odd_files_are_unknown_and_never_zero(machine, bare):
     odd = {"gpu_busy_percent": 65535, "mem_busy_percent": "", "product_name": "\x1b[2Jevil"}
     odd.update({"hwmon/hwmon3/power1_average": None, "hwmon/hwmon3/power1_input": 9_000_000})
@@ -364,6 +376,7 @@ def test_run_measures_a_rocm_job_and_leaves_out_the_other_cards(machine, bare):
     script = f"""
         ln -s /proc/$$ {bare.path}/proc/$$; mkdir -p {bare.path}/{KFD}/proc/$$
         echo {5 * GIB} >{bare.path}/{KFD}/proc/$$/vram_{card.kfd_id}
+        echo {5 * GIB} >new; mv new {card.path("mem_info_vram_used")}
         echo 90 >new; mv new {card.path("gpu_busy_percent")}
         sleep 1.5; rm -r {bare.path}/{KFD}/proc
     """
