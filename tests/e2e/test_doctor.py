@@ -106,7 +106,8 @@ def test_a_right_set_up_is_none_whatever_gpus_are_shown(machine):
 def test_a_worker_that_is_really_busy_is_named_as_the_cause(machine):
     loader = machine.start("sh", "-c", f"{GPULOAD} cpu=20 & read line; kill $!")
     machine.simulate(f"gpu {BURSTS}", f"process pid={loader.pid} memory=9000")
-    evidence = findings(machine, seconds=8)["input-bound"]["evidence"]
+    # Only the time from the first burst to the last counts, and the rule needs 6 s of that.
+    evidence = findings(machine, seconds=12)["input-bound"]["evidence"]
     loader.communicate()
     # On a crowded test machine the worker gets less than a core, which is a cause too.
     assert (
