@@ -82,7 +82,7 @@ bool availability_is_working(const struct gpu *gpu, const struct instance *insta
 enum availability availability_of(const struct snapshot *snapshot, const struct gpu *gpu,
                                   const struct instance *instance)
 {
-    if (!gpu_is_readable(gpu) || value_or(&gpu->values[GPU_AGE], 0) > 0)
+    if (!gpu_is_fresh(gpu))
         return AVAILABILITY_UNKNOWN;
     /* A split GPU cannot be had whole. */
     if ((instance == NULL && value_is(&gpu->values[GPU_MIG], true)) ||

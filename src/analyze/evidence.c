@@ -154,7 +154,7 @@ static void add_gpu(struct gpu_evidence *gpu, struct observation *seen)
     if (!value_known(&gpu->name) && value_known(&values[GPU_NAME]))
         value_copy(&gpu->name, &values[GPU_NAME]);
     evidence_add_state(&gpu->faults, seen);
-    if (!gpu_is_readable(seen->gpu) || value_or(&values[GPU_AGE], 0) > 0)
+    if (!gpu_is_fresh(seen->gpu))
         return;
     gpu->samples++;
     seen->tenant = tenant_of(seen->gpu);

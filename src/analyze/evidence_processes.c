@@ -155,7 +155,7 @@ static void add_baselines(struct process_evidence *known, const struct value *va
                  seen->tick.seconds);
     if (known->full_watts == 0)
         known->full_watts = value_or(&gpu[GPU_POWER_LIMIT], 0);
-    double watts = value_or(&gpu[GPU_POWER_MEAN], value_or(&gpu[GPU_POWER], NAN));
+    double watts = gpu_watts(gpu);
     if (is_alone && known->full_watts > 0)
         baseline_add(&known->power_baseline, 100 * watts / known->full_watts, seen->tick.seconds);
 }

@@ -2,8 +2,6 @@
 
 #include "model/roles.h"
 
-#include <math.h>
-
 struct company idleness_company(const struct gpu *gpu)
 {
     struct company company = {0};
@@ -16,14 +14,6 @@ struct company idleness_company(const struct gpu *gpu)
     return company;
 }
 
-double idleness_peak_load(const struct gpu *gpu)
-{
-    const struct value *values = gpu->values;
-    return value_or(
-        &values[GPU_UTILIZATION_PEAK],
-        value_or(&values[GPU_UTILIZATION_MEAN], value_or(&values[GPU_UTILIZATION], NAN)));
-}
-
 bool idleness_of_process(const struct gpu *gpu, const struct process *process,
                          struct company company)
 {
@@ -31,6 +21,6 @@ bool idleness_of_process(const struct gpu *gpu, const struct process *process,
     if (value_or(&gpu->values[GPU_ENCODER], 0) > 0 || value_or(&gpu->values[GPU_DECODER], 0) > 0 ||
         value_or(own, 0) > 0)
         return false;
-    return idleness_peak_load(gpu) == 0 ||
+    return gpu_peak_load(gpu->values) == 0 ||
            (value_known(own) && company.attributed_load > 0 && !company.has_mps);
 }

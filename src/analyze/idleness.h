@@ -11,9 +11,6 @@ struct company {
 
 struct company idleness_company(const struct gpu *gpu);
 
-/* The GPU's highest utilisation since the sample before, or NAN. */
-double idleness_peak_load(const struct gpu *gpu);
-
 /* Work that the driver gives to nobody may be anybody's, so in doubt it is not idle. */
 bool idleness_of_process(const struct gpu *gpu, const struct process *process,
                          struct company company);

@@ -69,15 +69,6 @@ void stages_mark(struct stages *stages, const char *name, bool begins, double ti
     *ARRAY_APPEND(stages->marks, stages->mark_count) = (struct stage_mark){at, begins, time};
 }
 
-static struct process *find_process(const struct gpu *gpu, long pid)
-{
-    for (size_t i = 0; i < gpu->processes.count; i++) {
-        if (process_pid(&gpu->processes.items[i]) == pid)
-            return &gpu->processes.items[i];
-    }
-    return NULL;
-}
-
 /* Memory is read in an instant, so after a stage's end it is already that of the next. In its place
  * comes what was last read inside, or with NULL nothing. */
 static void replace_memory(struct gpu *gpu, const struct gpu *inside)
@@ -94,7 +85,7 @@ static void replace_memory(struct gpu *gpu, const struct gpu *inside)
     }
     for (size_t i = 0; inside != NULL && i < inside->processes.count; i++) {
         const struct process *earlier = &inside->processes.items[i];
-        struct process *process = find_process(gpu, process_pid(earlier));
+        struct process *process = process_list_find(&gpu->processes, process_pid(earlier));
         if (process == NULL) {
             process = process_list_add(&gpu->processes);
             row_overlay(process->values, earlier->values, PROCESS_FIELD_COUNT);

@@ -48,9 +48,8 @@ void gauges_read(struct gauges *gauges, const struct snapshot *snapshot, const s
 {
     const struct value *values = gpu->values;
     double *of = gauges->of;
-    of[GAUGE_LOAD] =
-        value_or(&values[GPU_UTILIZATION_MEAN], value_or(&values[GPU_UTILIZATION], NAN));
-    gauges->peak_load = value_or(&values[GPU_UTILIZATION_PEAK], of[GAUGE_LOAD]);
+    of[GAUGE_LOAD] = gpu_load(values);
+    gauges->peak_load = gpu_peak_load(values);
     bool only_waits = gauges->peak_load <= WAITING_PERCENT;
     of[GAUGE_WAITING] = only_waits ? 100 : value_or(&values[GPU_IDLE], 0);
     of[GAUGE_MIXED] = gauges->peak_load >= BURST_PERCENT && of[GAUGE_WAITING] > 0 ? 100 : 0;

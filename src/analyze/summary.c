@@ -101,10 +101,8 @@ static void add_process(struct summary *summary, const struct gpu *gpu,
 static bool is_on_earlier_gpu(const struct snapshot *snapshot, size_t position, long pid)
 {
     for (size_t g = 0; g < position; g++) {
-        for (size_t i = 0; i < snapshot->gpus[g].processes.count; i++) {
-            if (process_pid(&snapshot->gpus[g].processes.items[i]) == pid)
-                return true;
-        }
+        if (process_list_find(&snapshot->gpus[g].processes, pid) != NULL)
+            return true;
     }
     return false;
 }

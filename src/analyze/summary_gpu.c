@@ -169,7 +169,7 @@ bool summary_gpu_add(struct gpu_summary *summary, const struct gpu *gpu,
         value_copy(&summary->name, &values[GPU_NAME]);
     if (!value_known(&summary->uuid) && value_known(&values[GPU_UUID]))
         value_copy(&summary->uuid, &values[GPU_UUID]);
-    if (!gpu_is_readable(gpu) || value_or(&values[GPU_AGE], 0) > 0) {
+    if (!gpu_is_fresh(gpu)) {
         summary->unreadable_samples++;
         summary->asleep_samples += value_is(&values[GPU_STATE], STATE_ASLEEP);
         summary->last_counter = NAN;

@@ -7,9 +7,7 @@ struct throttling throttling_of(const struct value *gpu_values)
     if (!value_known(&gpu_values[GPU_CLOCK_REASONS]))
         return (struct throttling){NAN, NAN};
     unsigned reasons = (unsigned)gpu_values[GPU_CLOCK_REASONS].number;
-    double load =
-        value_or(&gpu_values[GPU_UTILIZATION_MEAN], value_or(&gpu_values[GPU_UTILIZATION], NAN));
-    if (load == 0 || (reasons & REASON_IDLE))
+    if (gpu_load(gpu_values) == 0 || (reasons & REASON_IDLE))
         reasons = 0;
     return (struct throttling){
         value_or(&gpu_values[GPU_THROTTLED], reasons & SLOWING_REASONS ? 100 : 0),

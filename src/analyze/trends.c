@@ -15,8 +15,7 @@ void trends_add(struct trends *trends, const struct snapshot *snapshot)
         if (trend->load == NULL)
             *trend = (struct trend){series_create(), series_create()};
         bool is_fresh = value_or(&values[GPU_AGE], 0) == 0;
-        double load =
-            value_or(&values[GPU_UTILIZATION_MEAN], value_or(&values[GPU_UTILIZATION], NAN));
+        double load = gpu_load(values);
         double bytes = value_or(gpu_peak_of(values, GPU_MEMORY_USED), NAN);
         series_add(trend->load, snapshot_time(snapshot), step.to - step.from,
                    is_fresh ? load : NAN);

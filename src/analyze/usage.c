@@ -89,7 +89,8 @@ static struct tenants tenants_of(const struct gpu *gpu, const struct instance *i
     }
     double ownerless = accounting_unexplained_bytes(gpu, instance);
     if (ownerless >= ALARMING_OWNERLESS_BYTES)
-        add_tenant(&tenants, (struct tenant){NULL, ownerless, 0, !(idleness_peak_load(gpu) == 0)});
+        add_tenant(&tenants,
+                   (struct tenant){NULL, ownerless, 0, !(gpu_peak_load(gpu->values) == 0)});
     return tenants;
 }
 
@@ -130,7 +131,7 @@ static void add_device(struct accounts *accounts, const struct snapshot *snapsho
         double work = tenants.load > 0 ? tenant->load / tenants.load : share;
         charge(account, (struct portion){share * whole.seconds, work * whole.joules});
         add_known(&account->peak_bytes, tenant->bytes);
-        if (!isnan(idleness_peak_load(gpu))) {
+        if (!isnan(gpu_peak_load(gpu->values))) {
             account->judged_seconds += share * whole.seconds;
             account->idle_seconds += tenant->works ? 0 : share * whole.seconds;
         }
@@ -165,9 +166,7 @@ static double joules_of(const struct value *values, const struct value *before, 
                               value_or(&before[GPU_AGE], 0) == 0
                           ? value_or(&before[GPU_ENERGY], NAN)
                           : NAN);
-    return counted >= 0
-               ? counted
-               : seconds * value_or(&values[GPU_POWER_MEAN], value_or(&values[GPU_POWER], NAN));
+    return counted >= 0 ? counted : seconds * gpu_watts(values);
 }
 
 static void add_gpu(struct accounts *accounts, const struct snapshot *snapshot,
@@ -176,7 +175,7 @@ static void add_gpu(struct accounts *accounts, const struct snapshot *snapshot,
     const struct value *values = gpu->values;
     if (value_is(&values[GPU_STATE], STATE_ASLEEP)) {
         accounts_find(accounts, ACCOUNT_FREE, "")->seconds += seconds;
-    } else if (!gpu_is_readable(gpu) || value_or(&values[GPU_AGE], 0) > 0) {
+    } else if (!gpu_is_fresh(gpu)) {
         accounts_find(accounts, ACCOUNT_UNREADABLE, "")->seconds += seconds;
     } else if (!value_is(&values[GPU_MIG], true)) {
         add_device(accounts, snapshot, gpu, NULL, (struct portion){seconds, joules});

@@ -218,8 +218,7 @@ enum verdict verdict_now(const struct snapshot *snapshot, struct device device,
                          const struct request *request, double promised_bytes)
 {
     const struct gpu *gpu = device.gpu;
-    if (!gpu_is_readable(gpu) || value_or(&gpu->values[GPU_AGE], 0) > 0 ||
-        gpu_answers_with_errors(gpu))
+    if (!gpu_is_fresh(gpu) || gpu_answers_with_errors(gpu))
         return VERDICT_UNKNOWN;
     bool can_share = request_shares(request) &&
                      value_or(&gpu->values[GPU_COMPUTE_MODE], COMPUTE_DEFAULT) == COMPUTE_DEFAULT &&

@@ -37,11 +37,6 @@ static const char *name_of(enum gpu_field id)
     return is_figure && field->cost <= COST_WINDOW ? field->name : NULL;
 }
 
-static bool is_fresh(const struct gpu *gpu)
-{
-    return gpu_is_readable(gpu) && value_or(&gpu->values[GPU_AGE], 0) == 0;
-}
-
 /* The devices of one kind, and the families that are written for them. */
 struct scope {
     struct buffer *out;
@@ -81,7 +76,7 @@ static void add_figures(struct scope *scope)
             continue;
         struct family family = family_of(scope, name_of(id), gpu_table.fields[id].help);
         FOR_DEVICES (device, scope) {
-            if (is_fresh(device->gpu))
+            if (gpu_is_fresh(device->gpu))
                 add_series(&family, *device, value_or(&device_values(*device)[id], NAN), no_more);
         }
     }
@@ -104,7 +99,7 @@ static void add_names(struct scope *scope, enum gpu_field id, const char *name, 
     struct family family = family_of(scope, name, field->help);
     FOR_DEVICES (device, scope) {
         const struct value *value = &device->gpu->values[id];
-        bool is_known = value_known(value) && (id == GPU_STATE || is_fresh(device->gpu));
+        bool is_known = value_known(value) && (id == GPU_STATE || gpu_is_fresh(device->gpu));
         for (unsigned i = 0; is_known && field->names[i] != NULL; i++)
             add_series(&family, *device,
                        field->type == TYPE_FLAGS ? (unsigned)value->number >> i & 1
@@ -127,7 +122,7 @@ static void add_scope(struct buffer *out, const struct snapshot *snapshot, bool 
         struct family family =
             family_of(&scope, "up", "It answered in this sample; if not, it has no figures");
         FOR_DEVICES (device, &scope)
-            add_series(&family, *device, is_fresh(device->gpu), no_more);
+            add_series(&family, *device, gpu_is_fresh(device->gpu), no_more);
         add_names(&scope, GPU_STATE, "state", "state");
         add_names(&scope, GPU_CLOCK_REASONS, "clock_event_reason", "reason");
         add_names(&scope, GPU_PARTIAL, "partial", "figure");

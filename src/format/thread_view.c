@@ -152,20 +152,11 @@ void thread_view_add_profilers(struct buffer *out, const struct snapshot *snapsh
                   command, command);
 }
 
-static const struct process *find_on(const struct gpu *gpu, long pid)
-{
-    for (size_t i = 0; i < gpu->processes.count; i++) {
-        if (process_pid(&gpu->processes.items[i]) == pid)
-            return &gpu->processes.items[i];
-    }
-    return NULL;
-}
-
 const struct process *thread_view_find(const struct snapshot *snapshot, long pid)
 {
     const struct process *found = NULL;
     for (size_t g = 0; g < snapshot->gpu_count && found == NULL; g++)
-        found = find_on(&snapshot->gpus[g], pid);
+        found = process_list_find(&snapshot->gpus[g].processes, pid);
     return found;
 }
 
@@ -184,9 +175,9 @@ void thread_view_add_heading(struct buffer *out, const struct snapshot *snapshot
     buffer_add(out, "\n");
     for (size_t g = 0; g < snapshot->gpu_count; g++) {
         buffer_truncate(&line, 0);
-        if (find_on(&snapshot->gpus[g], threads->pid) != NULL)
-            thread_view_add_gpu(&line, &snapshot->gpus[g],
-                                find_on(&snapshot->gpus[g], threads->pid));
+        const struct process *there = process_list_find(&snapshot->gpus[g].processes, threads->pid);
+        if (there != NULL)
+            thread_view_add_gpu(&line, &snapshot->gpus[g], there);
         styled_add_wrapped(out, line.data, 2, look);
     }
     if (process != NULL && value_or(&process->values[PROCESS_WORKERS], 0) > 0)
@@ -224,9 +215,10 @@ json_t *thread_view_json(const struct snapshot *snapshot, const struct thread_li
            *ended = json_array();
     for (const struct gpu *gpu = snapshot->gpus; gpu < snapshot->gpus + snapshot->gpu_count;
          gpu++) {
-        if (find_on(gpu, threads->pid) == NULL)
+        const struct process *there = process_list_find(&gpu->processes, threads->pid);
+        if (there == NULL)
             continue;
-        const struct value *values = figures_for(gpu, find_on(gpu, threads->pid));
+        const struct value *values = figures_for(gpu, there);
         struct residency residency = residency_of(values);
         json_array_append_new(
             gpus, json_pack("{si so so so so so}", "index", gpu_index(gpu), "sm_activity_percent",

@@ -40,11 +40,8 @@ static const struct value *base_reservation(const struct gpu *base, size_t posit
 
 static const struct value *base_process(const struct process_list *base, long pid)
 {
-    for (size_t i = 0; i < base->count; i++) {
-        if (process_pid(&base->items[i]) == pid)
-            return base->items[i].values;
-    }
-    return NULL;
+    const struct process *process = process_list_find(base, pid);
+    return process != NULL ? process->values : NULL;
 }
 
 static void set_unless_empty(json_t *object, const char *name, json_t *array)

@@ -19,6 +19,15 @@ void process_list_append(struct process_list *list, const struct process *proces
     row_overlay(process_list_add(list)->values, process->values, PROCESS_FIELD_COUNT);
 }
 
+struct process *process_list_find(const struct process_list *list, long pid)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (process_pid(&list->items[i]) == pid)
+            return &list->items[i];
+    }
+    return NULL;
+}
+
 void process_list_finish(struct process_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -157,6 +166,21 @@ const struct value *gpu_peak_of(const struct value *values, enum gpu_field field
     return &values[field];
 }
 
+double gpu_load(const struct value *values)
+{
+    return value_or(&values[GPU_UTILIZATION_MEAN], value_or(&values[GPU_UTILIZATION], NAN));
+}
+
+double gpu_peak_load(const struct value *values)
+{
+    return value_or(&values[GPU_UTILIZATION_PEAK], gpu_load(values));
+}
+
+double gpu_watts(const struct value *values)
+{
+    return value_or(&values[GPU_POWER_MEAN], value_or(&values[GPU_POWER], NAN));
+}
+
 int gpu_index(const struct gpu *gpu)
 {
     return (int)fmin(value_or(&gpu->values[GPU_INDEX], 0), GPU_LIMIT);
@@ -187,6 +211,11 @@ void gpu_set_nvidia(struct value *values)
 bool gpu_is_readable(const struct gpu *gpu)
 {
     return value_is(&gpu->values[GPU_STATE], STATE_OK);
+}
+
+bool gpu_is_fresh(const struct gpu *gpu)
+{
+    return gpu_is_readable(gpu) && value_or(&gpu->values[GPU_AGE], 0) == 0;
 }
 
 bool gpu_answers_with_errors(const struct gpu *gpu)

@@ -60,6 +60,8 @@ struct snapshot {
 /* What an _add() returns is empty, and stays in place until the next _add() on the same owner. */
 struct process *process_list_add(struct process_list *list);
 void process_list_append(struct process_list *list, const struct process *process);
+/* The first with this pid, or NULL. */
+struct process *process_list_find(const struct process_list *list, long pid);
 void process_list_finish(struct process_list *list);
 long process_pid(const struct process *process);
 /* The command line, else the program's name, else NULL. */
@@ -85,6 +87,10 @@ void gpu_copy(struct gpu *empty_target, const struct gpu *source);
 void gpu_finish(struct gpu *gpu);
 /* A roll-up's peak of a field where it has one, and otherwise the field itself. */
 const struct value *gpu_peak_of(const struct value *values, enum gpu_field field);
+/* Since the sample before where the driver's own samples say so, else the polled figure, or NAN. */
+double gpu_load(const struct value *values);
+double gpu_peak_load(const struct value *values);
+double gpu_watts(const struct value *values);
 int gpu_index(const struct gpu *gpu);
 /* A log of nvidia-smi names none, so that is NVIDIA. */
 enum vendor gpu_vendor(const struct gpu *gpu);
@@ -94,6 +100,8 @@ bool gpu_is_partial(const struct value *values, enum partial part);
 /* Sets the vendor, and marks the fields that only AMD's and Intel's GPUs have. */
 void gpu_set_nvidia(struct value *values);
 bool gpu_is_readable(const struct gpu *gpu);
+/* Whether it is readable, and its figures are this sample's and not an earlier one's. */
+bool gpu_is_fresh(const struct gpu *gpu);
 /* Whether calls that every working GPU answers or declines have failed. */
 bool gpu_answers_with_errors(const struct gpu *gpu);
 /* Keeps the identity and drops every figure that could be out of date. */

@@ -101,7 +101,7 @@ static void add_gpu(struct history *history, const struct gpu *gpu, size_t sorte
     struct gpu_history **past = &history->gpus[gpu_index(gpu)];
     if (*past == NULL)
         *past = memory_new(1, sizeof **past);
-    bool fresh = gpu_is_readable(gpu) && value_or(&gpu->values[GPU_AGE], 0) == 0;
+    bool fresh = gpu_is_fresh(gpu);
     for (size_t i = 0; i < COUNT_OF(gpu_charts); i++)
         add_value(&(*past)->series[i], gpu_peak_of(gpu->values, gpu_charts[i].field), fresh,
                   history->time, held_seconds);
