@@ -43,14 +43,6 @@ static void add_ending(struct buffer *out, const struct hosts_status *status)
     hosts_view_add_free(out, status->hosts.remotes, &look);
 }
 
-static int count_lines(const struct buffer *text)
-{
-    int count = 0;
-    for (size_t i = 0; i < text->length; i++)
-        count += text->data[i] == '\n';
-    return count;
-}
-
 /* Where the tables would not fit on the screen, each machine gets one row. */
 static void add_frame(struct buffer *out, struct hosts_status *status, const struct look *look)
 {
@@ -58,7 +50,7 @@ static void add_frame(struct buffer *out, struct hosts_status *status, const str
     for (size_t i = 0; i < remotes.count; i++)
         add_host(out, status, &remotes.items[i], i == 0);
     add_ending(out, status);
-    if (!status->is_on_screen || count_lines(out) <= output_height(STDOUT_FILENO))
+    if (!status->is_on_screen || watch_screen_fits(buffer_text(out)))
         return;
     buffer_truncate(out, 0);
     hosts_view_add_heading(out, remotes);
@@ -117,11 +109,7 @@ static void on_terminal_signal(evutil_socket_t signal_number, short what, void *
 {
     (void)what;
     struct hosts_status *status = context;
-    if (signal_number == SIGTSTP) {
-        watch_screen_leave(&status->screen);
-        raise(SIGSTOP);
-    }
-    if (tcgetpgrp(STDOUT_FILENO) == getpgrp())
+    if (watch_screen_obey(&status->screen, signal_number))
         show_frame(status);
 }
 

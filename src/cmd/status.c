@@ -74,12 +74,8 @@ static void on_terminal_signal(evutil_socket_t signal_number, short what, void *
 {
     (void)what;
     struct status *status = context;
-    if (signal_number == SIGTSTP) {
-        watch_screen_leave(&status->screen);
-        raise(SIGSTOP);
-    }
     struct error ignored;
-    if (status->session.sample_count > 0 && tcgetpgrp(STDOUT_FILENO) == getpgrp())
+    if (watch_screen_obey(&status->screen, signal_number) && status->session.sample_count > 0)
         draw(status, &ignored);
 }
 

@@ -4,6 +4,7 @@
 #include "cmd/last_resort.h"
 #include "cmd/output.h"
 
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -66,6 +67,20 @@ bool watch_screen_draw(struct watch_screen *screen, const char *styled, const st
     buffer_finish(&frame);
     buffer_finish(&line);
     return written;
+}
+
+bool watch_screen_fits(const char *styled)
+{
+    return count_lines(styled) <= output_height(STDOUT_FILENO);
+}
+
+bool watch_screen_obey(struct watch_screen *screen, int signal_number)
+{
+    if (signal_number == SIGTSTP) {
+        watch_screen_leave(screen);
+        raise(SIGSTOP);
+    }
+    return tcgetpgrp(STDOUT_FILENO) == getpgrp();
 }
 
 void watch_screen_leave(struct watch_screen *screen)
