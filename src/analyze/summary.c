@@ -275,6 +275,11 @@ void summary_finish(struct summary *summary)
     row_finish(summary->host, HOST_FIELD_COUNT);
 }
 
+bool summary_is_of_history(const struct summary *summary)
+{
+    return value_known(&summary->host[HOST_SPAN]);
+}
+
 double summary_duration_seconds(const struct summary *summary)
 {
     return summary->untimed ? NAN

@@ -93,6 +93,9 @@ void summary_add(struct summary *summary, const struct snapshot *snapshot);
 void summary_conclude(struct summary *summary);
 void summary_finish(struct summary *summary);
 
+/* Whether its samples came from the history. */
+bool summary_is_of_history(const struct summary *summary);
+
 /* Each is NAN where it is unknown. */
 double summary_duration_seconds(const struct summary *summary);
 double summary_cpu_seconds(const struct summary *summary);

@@ -52,7 +52,7 @@ static void say_notes(const struct buffer *notes)
 
 static char *title_of(const char *path, const struct summary *summary)
 {
-    if (!value_known(&summary->host[HOST_SPAN]))
+    if (!summary_is_of_history(summary))
         return text_safe(path, strlen(path));
     struct buffer title = {0};
     buffer_printf(&title, "%s, %.16s to %.16s", value_text_or(&summary->host[HOST_NAME], "history"),

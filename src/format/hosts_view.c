@@ -201,12 +201,10 @@ static char *marks_of(const struct snapshot *snapshot, const struct look *look)
 
 static char *users_of(const struct snapshot *snapshot)
 {
-    static const struct selection everyone;
     struct accounts accounts = {0};
     struct buffer users = {0};
-    usage_of_sample(&accounts, snapshot, NULL, 1);
-    usage_view_of(&accounts, snapshot, &everyone);
-    for (size_t i = 0; i < accounts.count && accounts.items[i].kind <= ACCOUNT_UNKNOWN; i++)
+    size_t count = usage_view_users_now(&accounts, snapshot);
+    for (size_t i = 0; i < count; i++)
         buffer_printf(&users, "%s%s", i > 0 ? ", " : "", usage_view_name(&accounts.items[i]));
     accounts_finish(&accounts);
     return users.data;

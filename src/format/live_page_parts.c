@@ -1,6 +1,7 @@
 #include "format/live_page_parts.h"
 
 #include "analyze/usage.h"
+#include "base/memory.h"
 #include "format/cells.h"
 #include "format/gpu_rows.h"
 #include "format/holders.h"
@@ -128,13 +129,8 @@ static void add_cell(struct buffer *out, enum field_unit unit, double number)
 
 void live_page_add_users(struct buffer *out, const struct snapshot *snapshot)
 {
-    static const struct selection everyone;
     struct accounts accounts = {0};
-    usage_of_sample(&accounts, snapshot, NULL, 1);
-    usage_view_of(&accounts, snapshot, &everyone);
-    size_t count = 0;
-    while (count < accounts.count && accounts.items[count].kind <= ACCOUNT_UNKNOWN)
-        count++;
+    size_t count = usage_view_users_now(&accounts, snapshot);
     if (count > 0)
         buffer_add(out, "<section><h2>Users</h2>\n<table><tr><th>user</th><th>GPUs</th>"
                         "<th>of those idle now</th><th>reserved and "
@@ -164,7 +160,7 @@ static void add_process(struct buffer *out, const struct snapshot *snapshot, con
                   cell_gpu_number(gpu, &process->values[PROCESS_MIG_INDEX]).text,
                   process_pid(process));
     add_styled(out, "<td class=\"name\">", cell_user(process), "</td>");
-    for (size_t i = 0; i < sizeof figures / sizeof *figures; i++)
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
         add_styled(out, "<td>", cell_process(process, figures[i], &look).text, "</td>");
     struct buffer command = {0};
     styled_add_cut(&command, cell_command(snapshot, process), COMMAND_WIDTH, &look);

@@ -4,6 +4,7 @@
 #include "format/html.h"
 #include "format/stages_view.h"
 
+#include "base/memory.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,18 +50,18 @@ static void add_charts(struct buffer *out, const struct summary *summary,
         {MEASURE_POWER, MEASURE_COUNT, "violet"},
     };
     buffer_add(out, "<div class=\"charts\">\n");
-    for (size_t i = 0; i < sizeof charts / sizeof *charts && summary->pace.elapsed > 0; i++) {
+    for (size_t i = 0; i < COUNT_OF(charts) && summary->pace.elapsed > 0; i++) {
         enum measure measure = charts[i].device;
         bool has_job = charts[i].job != MEASURE_COUNT && gpu->used_by_job;
         if (gpu->distributions[measure].weight > 0)
             html_add_chart(
-                out, &(struct html_chart){
-                         measure_infos[measure].title, charts[i].color, measure_infos[measure].unit,
-                         report_full_scale(gpu, measure), summary->pace.elapsed, !summary->untimed,
-                         &gpu->timelines[measure], has_job ? &gpu->timelines[charts[i].job] : NULL,
-                         value_known(&summary->host[HOST_SPAN]) && report_has_date(summary)
-                             ? summary->start_time
-                             : 0});
+                out,
+                &(struct html_chart){
+                    measure_infos[measure].title, charts[i].color, measure_infos[measure].unit,
+                    report_full_scale(gpu, measure), summary->pace.elapsed, !summary->untimed,
+                    &gpu->timelines[measure], has_job ? &gpu->timelines[charts[i].job] : NULL,
+                    summary_is_of_history(summary) && report_has_date(summary) ? summary->start_time
+                                                                               : 0});
     }
     buffer_add(out, "</div>\n");
 }
@@ -145,7 +146,7 @@ static void add_notes(struct buffer *out, const struct report *report)
 void report_add_html(struct buffer *out, const struct report *report)
 {
     const struct summary *summary = report->summary;
-    bool is_history = value_known(&summary->host[HOST_SPAN]); /* its title says where and when */
+    bool is_history = summary_is_of_history(summary); /* its title says where and when */
     html_begin(out, report->title, NULL);
     buffer_printf(out, "<h1>%s",
                   value_is(&summary->host[HOST_SIMULATED], true) ? "<mark>SIMULATED</mark> " : "");

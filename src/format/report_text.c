@@ -167,7 +167,7 @@ void report_add_text(struct buffer *out, const struct report *report, const stru
     styled_add_cut(out, line.data, look->width, look);
     buffer_add(out, "\n");
     buffer_truncate(&line, 0);
-    if (report_has_date(summary) && !value_known(&summary->host[HOST_SPAN]))
+    if (report_has_date(summary) && !summary_is_of_history(summary))
         buffer_printf(&line, DIM "%s" PLAIN "  ",
                       clock_format_local(summary->start_time, true).text);
     report_add_overview(&line, report);

@@ -19,6 +19,17 @@ void samples_table_add_csv_header(struct buffer *out)
     buffer_add(out, ",job_utilization_percent,job_gpu_memory_bytes,simulated\n");
 }
 
+/* A late GPU's figures are an earlier sample's. */
+static bool is_late(const struct gpu *gpu)
+{
+    return value_or(&gpu->values[GPU_AGE], 0) > 0;
+}
+
+static double figure(const struct gpu *gpu, enum gpu_field field)
+{
+    return is_late(gpu) && field != GPU_INDEX ? NAN : value_or(&gpu->values[field], NAN);
+}
+
 static double job_total(const struct gpu *gpu, enum process_field field)
 {
     double total = 0;
@@ -30,7 +41,7 @@ static double job_total(const struct gpu *gpu, enum process_field field)
             present = true;
         }
     }
-    return present ? total : NAN;
+    return present && !is_late(gpu) ? total : NAN;
 }
 
 void samples_table_add_csv(struct buffer *out, const struct snapshot *snapshot, bool has_date,
@@ -39,7 +50,6 @@ void samples_table_add_csv(struct buffer *out, const struct snapshot *snapshot, 
     struct label time = has_date ? clock_format(snapshot_time(snapshot)) : (struct label){0};
     for (size_t g = 0; g < snapshot->gpu_count; g++) {
         const struct gpu *gpu = &snapshot->gpus[g];
-        bool fresh = value_or(&gpu->values[GPU_AGE], 0) == 0;
         buffer_add(out, time.text);
         csv_add_number(out, elapsed_seconds);
         for (size_t i = 0; i < COUNT_OF(columns); i++) {
@@ -47,10 +57,10 @@ void samples_table_add_csv(struct buffer *out, const struct snapshot *snapshot, 
             if (value->is_text)
                 csv_add_text(out, value->text);
             else
-                csv_add_number(out, fresh || columns[i] == GPU_INDEX ? value_or(value, NAN) : NAN);
+                csv_add_number(out, figure(gpu, columns[i]));
         }
-        csv_add_number(out, fresh ? job_total(gpu, PROCESS_UTILIZATION) : NAN);
-        csv_add_number(out, fresh ? job_total(gpu, PROCESS_GPU_MEMORY) : NAN);
+        csv_add_number(out, job_total(gpu, PROCESS_UTILIZATION));
+        csv_add_number(out, job_total(gpu, PROCESS_GPU_MEMORY));
         buffer_add(out, value_is(&snapshot->values[HOST_SIMULATED], true) ? ",true\n" : ",false\n");
     }
 }
@@ -66,15 +76,12 @@ static void set_number(json_t *row, const char *name, double number)
 json_t *samples_table_row_json(const struct gpu *gpu)
 {
     json_t *row = json_object();
-    bool fresh = value_or(&gpu->values[GPU_AGE], 0) == 0;
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
         const struct field *field = &gpu_table.fields[columns[i]];
         if (field->type == TYPE_NUMBER)
-            set_number(row, field->name,
-                       fresh || columns[i] == GPU_INDEX ? value_or(&gpu->values[columns[i]], NAN)
-                                                        : NAN);
+            set_number(row, field->name, figure(gpu, columns[i]));
     }
-    set_number(row, "job_utilization_percent", fresh ? job_total(gpu, PROCESS_UTILIZATION) : NAN);
-    set_number(row, "job_gpu_memory_bytes", fresh ? job_total(gpu, PROCESS_GPU_MEMORY) : NAN);
+    set_number(row, "job_utilization_percent", job_total(gpu, PROCESS_UTILIZATION));
+    set_number(row, "job_gpu_memory_bytes", job_total(gpu, PROCESS_GPU_MEMORY));
     return row;
 }

@@ -71,12 +71,27 @@ static int in_order(const void *left_item, const void *right_item)
     return order != 0 ? order : strcmp(left->user, right->user);
 }
 
+static void sort(struct accounts *accounts)
+{
+    if (accounts->count > 1)
+        qsort(accounts->items, accounts->count, sizeof *accounts->items, in_order);
+}
+
+size_t usage_view_users_now(struct accounts *empty, const struct snapshot *snapshot)
+{
+    usage_of_sample(empty, snapshot, NULL, 1);
+    sort(empty);
+    size_t count = 0;
+    while (count < empty->count && empty->items[count].kind <= ACCOUNT_UNKNOWN)
+        count++;
+    return count;
+}
+
 struct usage_view usage_view_of(struct accounts *accounts, const struct snapshot *machine,
                                 const struct selection *selection)
 {
     struct usage_view view = {accounts, machine, selection};
-    if (accounts->count > 1)
-        qsort(accounts->items, accounts->count, sizeof *accounts->items, in_order);
+    sort(accounts);
     for (size_t i = 0; i < accounts->count; i++) {
         const struct account *account = &accounts->items[i];
         *(account->kind == ACCOUNT_WATCH ? &view.covered_seconds : &view.seconds) +=
