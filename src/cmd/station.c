@@ -21,6 +21,25 @@ enum {
     ACCOUNT_LIMIT = 128
 };
 
+enum route {
+    ROUTE_METRICS,
+    ROUTE_SNAPSHOT,
+    ROUTE_FINDINGS,
+    ROUTE_HEALTH,
+    ROUTE_PAGE,
+    ROUTE_SCRIPT,
+    ROUTE_NONE
+};
+
+static const char *const paths[ROUTE_NONE] = {
+    [ROUTE_METRICS] = "/metrics",
+    [ROUTE_SNAPSHOT] = "/snapshot.json",
+    [ROUTE_FINDINGS] = "/findings.json",
+    [ROUTE_HEALTH] = "/health",
+    [ROUTE_PAGE] = "/",
+    [ROUTE_SCRIPT] = "/refresh.js",
+};
+
 static const char plain[] = "text/plain; charset=utf-8", json[] = "application/json",
                   html[] = "text/html; charset=utf-8",
                   exposition[] = "text/plain; version=0.0.4; charset=utf-8";
@@ -171,16 +190,16 @@ static int range_of(struct station *station, const char *query)
 }
 
 /* Prometheus gets a valid scrape that says so, and everyone else an error. */
-static struct http_answer answer_stale(struct station *station, const char *path,
+static struct http_answer answer_stale(struct station *station, enum route route,
                                        const char *excuse)
 {
     document_release(&station->documents[DOCUMENT_EXCUSE]);
     struct document *document = station->documents[DOCUMENT_EXCUSE] = document_create();
-    if (strcmp(path, "/metrics") == 0) {
+    if (route == ROUTE_METRICS) {
         add_metrics(&document->text, station, false);
         return (struct http_answer){HTTP_OK, exposition, document};
     }
-    if (strcmp(path, "/") == 0) {
+    if (route == ROUTE_PAGE) {
         live_page_add_excuse(&document->text, excuse, refresh_seconds(station));
         return (struct http_answer){HTTP_SERVUNAVAIL, html, document};
     }
@@ -199,34 +218,32 @@ static struct http_answer answer_health(const struct station *station)
 
 struct http_answer station_answer(void *context, const char *path, const char *query)
 {
-    static const char *const paths[] = {"/metrics", "/snapshot.json", "/findings.json", "/health",
-                                        "/"};
     struct station *station = context;
-    size_t route = 0;
-    while (route < COUNT_OF(paths) && strcmp(path, paths[route]) != 0)
+    enum route route = 0;
+    while (route < ROUTE_NONE && strcmp(path, paths[route]) != 0)
         route++;
-    if (strcmp(path, "/refresh.js") == 0)
+    if (route == ROUTE_SCRIPT)
         return (struct http_answer){HTTP_OK, "text/javascript", NULL, live_page_script};
-    if (route == COUNT_OF(paths))
+    if (route == ROUTE_NONE)
         return (struct http_answer){
             HTTP_NOTFOUND, plain, NULL,
             "There are /, /metrics, /snapshot.json, /findings.json and /health.\n"};
     double age = clock_since_boot() - station->arrived_at;
     if (station->recall == NULL)
-        return answer_stale(station, path, "Waiting for the first sample.");
+        return answer_stale(station, route, "Waiting for the first sample.");
     if (age > STALE_INTERVALS * station->options->interval_seconds + STALE_SLACK_SECONDS)
         return answer_stale(
-            station, path,
+            station, route,
             label_printf("There has been no sample for %s.", units_duration(age).text).text);
-    if (strcmp(path, "/metrics") == 0)
+    if (route == ROUTE_METRICS)
         return cached(station, DOCUMENT_METRICS, exposition);
-    if (strcmp(path, "/snapshot.json") == 0)
+    if (route == ROUTE_SNAPSHOT)
         return cached(station, DOCUMENT_SNAPSHOT, json);
-    if (strcmp(path, "/findings.json") == 0)
+    if (route == ROUTE_FINDINGS)
         return findings_of(station) != NULL
                    ? cached(station, DOCUMENT_FINDINGS, json)
-                   : answer_stale(station, path, "The history is still being read.");
-    if (strcmp(path, "/health") == 0)
+                   : answer_stale(station, route, "The history is still being read.");
+    if (route == ROUTE_HEALTH)
         return answer_health(station);
     return cached(station, (enum station_document)(DOCUMENT_PAGE + range_of(station, query)), html);
 }
