@@ -9,6 +9,7 @@
 /* Samples are a millisecond apart at the least. */
 #define JUST_BEFORE_SECONDS 0.0005
 
+/* Fills the charts up to `time`, and stops there if paused. */
 static void seek(struct source *source, struct dashboard *dashboard, double time)
 {
     if (!playback_seek(source, time, settings_zoom_seconds(&dashboard->settings)))

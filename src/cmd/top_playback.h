@@ -4,7 +4,6 @@
 #include "source/playback.h"
 #include "tui/input.h"
 
-/* Fills the charts up to `time`, and stops there if paused. */
 /* The demo opens at the present, --at at its moment, and the history at its end. */
 void top_playback_start(struct source *source, struct dashboard *dashboard);
 void top_playback_act(struct source *source, struct dashboard *dashboard, enum action action);
