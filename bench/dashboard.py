@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from .rig import GPUWHY, NVITOP, NVTOP, cpu_seconds, server, verdict, with_children
+from .rig import GPUWHY, NVITOP, NVTOP, cpu_seconds, resident_mib, server, verdict
 
 TOOLS = {
     "gpuwhy top": [str(GPUWHY), "top"],
@@ -49,12 +49,6 @@ def drain(terminal: int, seconds: float) -> bytes:
         if select.select([terminal], [], [], left)[0]:
             shown += os.read(terminal, 65536)
     return shown
-
-
-def resident_mib(pid: int) -> float:
-    """Summed over its processes, which counts the pages that they share twice."""
-    pages = sum(int(Path(f"/proc/{p}/statm").read_text().split()[1]) for p in with_children(pid))
-    return pages * os.sysconf("SC_PAGESIZE") / 2**20
 
 
 def measure(command: list[str], environment: dict[str, str]) -> tuple[float, float, int, float]:

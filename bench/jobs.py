@@ -7,9 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from .dashboard import resident_mib
 from .one_shot import peak_mib, run_once
-from .rig import GPUWHY, cpu_seconds, server, verdict
+from .rig import GPUWHY, cpu_seconds, resident_mib, server, verdict
 
 RUNS = 200
 SECONDS = 30

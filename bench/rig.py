@@ -67,5 +67,11 @@ def cpu_seconds(pid: int) -> float:
     return sum(time.clock_gettime(~process << 3 | 2) for process in with_children(pid))
 
 
+def resident_mib(pid: int) -> float:
+    """Summed over its processes, which counts the pages that they share twice."""
+    pages = sum(int(Path(f"/proc/{p}/statm").read_text().split()[1]) for p in with_children(pid))
+    return pages * os.sysconf("SC_PAGESIZE") / 2**20
+
+
 def verdict(holds: bool) -> str:
     return "met" if holds else "MISSED"

@@ -8,16 +8,11 @@ import time
 import urllib.request
 from pathlib import Path
 
-from .rig import GPUWHY, cpu_seconds, server, verdict, with_children
+from .rig import GPUWHY, cpu_seconds, resident_mib, server, verdict
 
 ROUNDS = 6
 SECONDS = 10
 HOSTS = 100
-
-
-def resident_mib(pid: int) -> float:
-    texts = [Path(f"/proc/{one}/status").read_text() for one in with_children(pid)]
-    return sum(int(re.findall(r"VmRSS:\s*(\d+)", text)[0]) for text in texts) / 1024
 
 
 def scrape_rate(url: str, *options: str) -> float:
