@@ -159,7 +159,7 @@ const struct value *gpu_peak_of(const struct value *values, enum gpu_field field
                                               {GPU_MEMORY_BUSY, GPU_MEMORY_BUSY_PEAK},
                                               {GPU_MEMORY_USED, GPU_MEMORY_USED_PEAK},
                                               {GPU_POWER, GPU_POWER_PEAK}};
-    for (size_t i = 0; i < COUNT_OF(peaks) && value_known(&values[GPU_MEMORY_USED_PEAK]); i++) {
+    for (size_t i = 0; i < COUNT_OF(peaks); i++) {
         if (peaks[i][0] == field && value_known(&values[peaks[i][1]]))
             return &values[peaks[i][1]];
     }

@@ -85,7 +85,7 @@ struct instance *gpu_add_instance(struct gpu *gpu);
 void gpu_clear_instances(struct gpu *gpu);
 void gpu_copy(struct gpu *empty_target, const struct gpu *source);
 void gpu_finish(struct gpu *gpu);
-/* A roll-up's peak of a field where it has one, and otherwise the field itself. */
+/* A field's peak since the sample before where that is known, and otherwise the field itself. */
 const struct value *gpu_peak_of(const struct value *values, enum gpu_field field);
 /* Since the sample before where the driver's own samples say so, else the polled figure, or NAN. */
 double gpu_load(const struct value *values);

@@ -96,15 +96,19 @@ static void add_value(struct series **series, const struct value *value, bool fr
 }
 
 static void add_gpu(struct history *history, const struct gpu *gpu, size_t sorted_count,
-                    double held_seconds)
+                    double held_seconds, bool is_stored)
 {
     struct gpu_history **past = &history->gpus[gpu_index(gpu)];
     if (*past == NULL)
         *past = memory_new(1, sizeof **past);
     bool fresh = gpu_is_fresh(gpu);
-    for (size_t i = 0; i < COUNT_OF(gpu_charts); i++)
-        add_value(&(*past)->series[i], gpu_peak_of(gpu->values, gpu_charts[i].field), fresh,
-                  history->time, held_seconds);
+    for (size_t i = 0; i < COUNT_OF(gpu_charts); i++) {
+        enum gpu_field field = gpu_charts[i].field;
+        /* The history's samples are far apart, and a poll can miss all the work between two. */
+        const struct value *value =
+            is_stored ? gpu_peak_of(gpu->values, field) : &gpu->values[field];
+        add_value(&(*past)->series[i], value, fresh, history->time, held_seconds);
+    }
     for (size_t p = 0; p < gpu->processes.count; p++) {
         const struct process *process = &gpu->processes.items[p];
         struct process_key key = process_key_of(gpu, process);
@@ -146,7 +150,8 @@ void history_add(struct history *history, const struct snapshot *snapshot)
     history->step_seconds = step;
     size_t sorted_count = history->process_count;
     for (size_t i = 0; i < snapshot->gpu_count; i++)
-        add_gpu(history, &snapshot->gpus[i], sorted_count, held_seconds);
+        add_gpu(history, &snapshot->gpus[i], sorted_count, held_seconds,
+                value_known(&snapshot->values[HOST_SPAN]));
     drop_absent_processes(history);
 }
 

@@ -335,6 +335,13 @@ def test_the_dashboard_opens_the_history_at_a_time(machine, terminal):
     terminal.wait_for("one 18.0G")
 
 
+def test_the_dashboard_charts_the_work_between_the_historys_polls(machine, terminal):
+    unpolled = {"utilization_mean_percent": 40, "utilization_peak_percent": 93}
+    remember(machine, lambda _: [gpu(**unpolled)], MINUTE, "--db", "h.db", step=5)
+    terminal.open("top", "--replay", "h.db")
+    assert "util 0%  peak 93%" in terminal.wait_for("end 55s")
+
+
 def diagnose_with_past(machine, root, moment, seconds, live, *options, **more):
     """`moment` gives the memory in GiB and the load of one process, which is still running."""
     root.write("proc/uptime", f"{7 * DAY}.00 0\n")
