@@ -80,7 +80,9 @@ struct fault_evidence {
 struct ghost_evidence {
     struct streak streak;
     double bytes;
-    long gone_pid;
+    long gone_pid; /* the largest of the listed processes that have ended */
+    int gone_count;
+    double gone_bytes;  /* theirs together, which is part of `bytes` */
     bool is_natural;    /* MPS, or memory that Linux manages */
     bool may_be_hidden; /* its owner, among the processes that we may not inspect */
     struct process_list suspects;

@@ -122,16 +122,20 @@ static void add_ghost(struct gpu_evidence *gpu, const struct observation *seen)
         ghost->bytes = fmax(ghost->bytes, accounting_unexplained_bytes(now, &now->instances[i]));
     ghost->bytes = ghost->bytes >= ALARMING_OWNERLESS_BYTES ? ghost->bytes : 0;
     ghost->gone_pid = 0;
+    ghost->gone_count = 0;
+    ghost->gone_bytes = 0;
     ghost->may_be_hidden = gpu_is_partial(now->values, PARTIAL_PROCESSES);
     ghost->is_natural = value_is(&now->values[GPU_MEMORY_KIND], MEMORY_OS_MANAGED);
     for (size_t i = now->processes.count; i-- > 0;) {
         const struct process *process = &now->processes.items[i];
         ghost->is_natural |= role_is_mps_server(process);
         if (value_is(&process->values[PROCESS_STATE], PROCESS_GONE)) {
-            ghost->bytes += value_or(&process->values[PROCESS_GPU_MEMORY], 0);
+            ghost->gone_bytes += value_or(&process->values[PROCESS_GPU_MEMORY], 0);
+            ghost->gone_count++;
             ghost->gone_pid = process_pid(process);
         }
     }
+    ghost->bytes += ghost->gone_bytes;
     bool is_draining = ghost->bytes < before - ALARMING_OWNERLESS_BYTES / 4;
     streak_add(&ghost->streak, ghost->bytes > 0 && !is_draining, seen->tick);
     process_list_finish(&ghost->suspects);

@@ -52,6 +52,24 @@ def test_ghost_memory_has_suspects_and_in_a_container_only_an_unseen_owner(machi
 
 
 @pytest.mark.parametrize(
+    "unlisted, pids, message",
+    [
+        (0, [11], "4.0 GiB is held for pid 11, which no longer exists."),
+        (0, [11, 12], "8.0 GiB is held for pid 11 and 1 more, which no longer exist."),
+        (
+            9216,
+            [11],
+            "4.0 GiB is held for pid 11, which no longer exists. "
+            "Another 9.0 GiB is held by no listed process.",
+        ),
+    ],
+)
+def test_a_dead_pid_is_blamed_for_its_own_memory_alone(machine, root, unlisted, pids, message):
+    machine.simulate(f"gpu unlisted={unlisted}", *(f"process pid={p} memory=4096" for p in pids))
+    assert findings(machine)["ghost-memory"]["message"] == message
+
+
+@pytest.mark.parametrize(
     "lines, words",
     [
         (("gpu", "fault gpu=0 status=15"), "It is lost"),

@@ -26,6 +26,20 @@ static void name_suspects(struct finding *finding, const struct process_list *su
     buffer_finish(&pids);
 }
 
+static void name_gone(struct finding *finding, const struct ghost_evidence *ghost)
+{
+    finding_say(finding, "%s is held for pid %ld", units_bytes(ghost->gone_bytes).text,
+                ghost->gone_pid);
+    if (ghost->gone_count > 1)
+        finding_say(finding, " and %d more, which no longer exist.", ghost->gone_count - 1);
+    else
+        finding_say(finding, ", which no longer exists.");
+    if (ghost->bytes > ghost->gone_bytes)
+        finding_say(finding, " Another %s is held by no listed process.",
+                    units_bytes(ghost->bytes - ghost->gone_bytes).text);
+    finding_cite(finding, "gone_pid", (double)ghost->gone_pid);
+}
+
 static void explain_uncertain(struct finding *finding, const struct ghost_evidence *ghost)
 {
     finding_say(finding, "%s is held by no %s.", units_bytes(ghost->bytes).text,
@@ -64,13 +78,10 @@ void rule_ghost_memory(const struct evidence *evidence, const struct gpu_evidenc
         explain_uncertain(finding, ghost);
         return;
     }
-    if (ghost->gone_pid != 0) {
-        finding_say(finding, "%s is held for pid %ld, which no longer exists.", size.text,
-                    ghost->gone_pid);
-        finding_cite(finding, "gone_pid", (double)ghost->gone_pid);
-    } else {
+    if (ghost->gone_pid != 0)
+        name_gone(finding, ghost);
+    else
         finding_say(finding, "%s is held by no listed process.", size.text);
-    }
     if (ghost->suspects.count > 0)
         name_suspects(finding, &ghost->suspects);
     if (is_natural)
