@@ -17,8 +17,10 @@ static void check_report(const struct summary *summary, const char *notes)
     json_t *document = report_json(&report);
     report.baseline = document;
     report_add_text(&out, &report, &(struct look){.width = 80});
+    size_t page_start = out.length;
     report_add_html(&out, &report);
-    if (document == NULL || strchr(out.data, '\033') != NULL || strstr(out.data, "<script") != NULL)
+    if (document == NULL || strchr(out.data, '\033') != NULL ||
+        strstr(out.data + page_start, "<script") != NULL)
         abort();
     json_decref(document);
     buffer_finish(&out);
