@@ -80,10 +80,24 @@ static bool is_read(const struct sampler *sampler, size_t index)
     return sampler->reads_all || selection_may_include(sampler->options.selection, (int)index);
 }
 
+/* When the GPUs are read again, the first reading has used up the driver's samples of the interval,
+ * and the second covers only the moment since. */
+static void keep_averages(struct gpu *gpu, const struct snapshot *first)
+{
+    for (const struct gpu *read = first->gpus; read < first->gpus + first->gpu_count; read++) {
+        if (gpu_index(read) != gpu_index(gpu) || !gpu_is_fresh(read) || !gpu_is_fresh(gpu))
+            continue;
+        for (int field = GPU_SM_ACTIVITY; field <= GPU_POWER_PEAK; field++) {
+            if (value_known(&read->values[field]))
+                value_copy(&gpu->values[field], &read->values[field]);
+        }
+    }
+}
+
 static void assemble(struct sampler *sampler)
 {
-    struct snapshot *snapshot = &sampler->snapshot;
-    snapshot_finish(snapshot);
+    struct snapshot *snapshot = &sampler->snapshot, first = *snapshot;
+    *snapshot = (struct snapshot){0};
     row_overlay(snapshot->values, sampler->host, HOST_FIELD_COUNT);
     value_set(&snapshot->values[HOST_TIME], sampler->sample_time);
     double now = clock_monotonic();
@@ -94,6 +108,9 @@ static void assemble(struct sampler *sampler)
             gpu_slot_describe(slot, now, sampler->options.timeout_seconds,
                               snapshot_add_gpu(snapshot));
     }
+    for (size_t i = 0; i < snapshot->gpu_count; i++)
+        keep_averages(&snapshot->gpus[i], &first);
+    snapshot_finish(&first);
 }
 
 static void forget_helper(struct sampler *sampler)

@@ -124,6 +124,14 @@ def test_a_dead_pid_keeps_its_memory_and_an_orphan_is_the_suspect(machine, root)
     assert "pid 20 (root, pt_data_worker)" in text
 
 
+def test_a_pid_that_goes_does_not_cost_the_sample_its_averages(machine, root):
+    machine.simulate("gpu util=90 power=600", "process pid=4242 memory=100 util=90 after=1.5")
+    gpus = [sample["gpus"][0] for sample in machine.samples("--watch", 1, "--count", 4)]
+    gpu = next(gpu for gpu in gpus[1:] if gpu["processes"])
+    assert gpu["processes"][0]["state"] == "gone"
+    assert (gpu["utilization_mean_percent"], gpu["power_mean_watts"]) == (90, 600)
+
+
 def test_a_real_forked_child_keeps_its_dead_parents_memory(machine):
     job = machine.job("alloc=1024", "orphan", "ready", "wait")
     job.wait()
